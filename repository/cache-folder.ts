@@ -114,8 +114,8 @@ function ownFiles(dir: string): string[] {
   return fs.readdirSync(dir).filter((name) => OWN_NAME.test(name));
 }
 
-/** Creates a folder that others may pass through, since QEMU runs as another user. It removes no permission. */
-function makeTraversable(path: string): void {
+/** Creates a folder that others may pass through, since a guest runs as another user. It removes no permission. */
+export function makeTraversable(path: string): void {
   if (!fs.existsSync(path)) {
     if (!fs.existsSync(dirname(path))) makeTraversable(dirname(path));
     fs.mkdirSync(path, 0o700);

@@ -122,6 +122,7 @@ export class ImageCache {
         for (const blob of blobs) reserved.add(blob);
         this.#makeRoom(image, [...reserved]);
       },
+      release: (blob) => void reserved.delete(blob),
       download: async ({ digest, size }, name) => {
         const onProgress = (bytes: number): boolean => this.#progress.emit(key, { done: done + bytes, total });
         const blob = { digest, size, repository: reference.repository, name: `${name} of ${image}`, onProgress };

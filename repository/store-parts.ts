@@ -18,6 +18,8 @@ export interface BlobStore {
   limitBytes: number;
   /** Makes room for the blobs until the pull ends, or throws. Nothing is written without it. */
   reserve(...blobs: Content[]): void;
+  /** Gives up the room that was reserved for the blob. */
+  release(blob: Content): void;
   download(blob: Content, name: string): Promise<void>;
 }
 
@@ -57,7 +59,7 @@ async function unpack(
       const files = roomFor(layer.size);
       store.reserve(layer, files);
       await store.download(layer, 'layer');
-      files.size = 0;
+      store.release(files);
     };
     const open: TarLayer['open'] = async () => {
       downloaded ??= download();

@@ -2,6 +2,7 @@ import { EdgetideError, messageOf } from '../../lib/model/errors.ts';
 import type { Runtime } from '../../lib/model/runtimes.ts';
 import { parseSubnet, type Subnet, subnetsOverlap } from '../../lib/support/addresses.ts';
 import { miss } from '../doctor/finding.ts';
+import { type DriverSettings, wantedRuntimes } from '../drivers/detect.ts';
 import { type Interface, listInterfaces, runIpBatch, runProgram } from '../system/program.ts';
 import { macOf } from './boot-plan.ts';
 
@@ -16,9 +17,7 @@ export interface Bridge {
   isMissing?: boolean;
 }
 
-export interface BridgeSettings {
-  /** Runtimes with commas between them, or `auto`. */
-  runtime: string;
+export interface BridgeSettings extends DriverSettings {
   bridge: string;
   /** Narrows the pool, for a bridge whose subnet also holds other machines. */
   domainSubnet?: string;
@@ -72,7 +71,7 @@ export async function findBridge(settings: BridgeSettings, runtime: Runtime): Pr
   });
   if (!link) {
     if (name !== OWN_BRIDGE.name) return unfit('does not exist', `ip link add ${name} type bridge && ${addAddress}`);
-    if (settings.runtime.split(',').some((word) => word.trim() === runtime)) return planBridge(settings);
+    if (wantedRuntimes(settings).get(runtime)) return planBridge(settings);
     return miss(`The bridge ${name} does not exist.`, `Add ${runtime} to --runtime, and the agent makes it.`);
   }
   if (link.linkinfo?.info_kind !== 'bridge') {

@@ -1,10 +1,11 @@
 // Where a host keeps its unikernel images. All runtimes that boot them share one cache, and so one limit.
 
-import { accessSync, chmodSync, constants, existsSync, mkdirSync, statSync } from 'node:fs';
+import { accessSync, constants, existsSync, statSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { EdgetideError } from '../../lib/model/errors.ts';
 import type { ImageSource } from '../../lib/model/instance.ts';
 import { type CachedImage, ImageCache } from '../../repository/cache.ts';
+import { makeTraversable } from '../../repository/cache-folder.ts';
 import type { Platform } from '../../repository/remote-image.ts';
 import type { DriverContext, PullOptions } from '../drivers/driver.ts';
 
@@ -35,14 +36,6 @@ export function checkImageDir(given: string, reader?: string): string {
   return path;
 }
 
-/** A guest runs as a user of its own, who must be able to pass through, whatever the umask. */
-export function makePassableFolder(path: string): void {
-  if (existsSync(path)) return;
-  makePassableFolder(dirname(path));
-  mkdirSync(path);
-  chmodSync(path, 0o711);
-}
-
 /** Returns the agent's own folder in `imageDir`, and the cache in it. */
 export function openImageCache(
   context: DriverContext,
@@ -51,7 +44,7 @@ export function openImageCache(
 ): { root: string; cache: ImageCache } {
   const { agentId, imagesInUse: inUse, onEvicted } = context;
   const root = join(imageDir, agentId);
-  makePassableFolder(root);
+  makeTraversable(root);
   const cache = caches.get(context) ?? new ImageCache(join(root, 'cache'), { limitBytes, inUse, onEvicted });
   caches.set(context, cache);
   return { root, cache };

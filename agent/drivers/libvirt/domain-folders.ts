@@ -1,7 +1,7 @@
 import { readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { FlavourName, ImagePart } from '../../../lib/model/image.ts';
-import { makePassableFolder } from '../../guests/images.ts';
+import { makeTraversable } from '../../../repository/cache-folder.ts';
 import { readIfPresent } from '../../system/procfs.ts';
 
 /** What the driver must still know of a domain after a restart. */
@@ -24,7 +24,7 @@ export class DomainFolders {
 
   constructor(root: string) {
     this.#root = root;
-    makePassableFolder(root);
+    makeTraversable(root);
   }
 
   ids(): string[] {
@@ -36,7 +36,7 @@ export class DomainFolders {
   }
 
   create(id: string, note: DomainNote, xml: string): void {
-    makePassableFolder(join(this.#root, id));
+    makeTraversable(join(this.#root, id));
     writeFileSync(this.path(id, 'note.json'), JSON.stringify(note), { mode: 0o600 });
     writeFileSync(this.path(id, 'domain.xml'), xml, { mode: 0o600 });
     writeFileSync(this.path(id, 'console.log'), '', { mode: 0o600 });

@@ -9,13 +9,14 @@ import type { Offer } from '../../../lib/model/offer.ts';
 import type { Subnet } from '../../../lib/support/addresses.ts';
 import { BoundedMap } from '../../../lib/support/bounded-map.ts';
 import type { CachedImage, ImageCache } from '../../../repository/cache.ts';
+import { makeTraversable } from '../../../repository/cache-folder.ts';
 import { checkKernel } from '../../../repository/kernel-headers.ts';
 import type { Platform } from '../../../repository/remote-image.ts';
 import { BridgeCounter } from '../../connections/bridge-counter.ts';
 import type { Listener, Readings } from '../../connections/counter.ts';
 import { planBoot } from '../../guests/boot-plan.ts';
 import type { Bridge } from '../../guests/bridge.ts';
-import { makePassableFolder, pulledImage, pullIntoCache } from '../../guests/images.ts';
+import { pulledImage, pullIntoCache } from '../../guests/images.ts';
 import { copyForInstance } from '../../guests/instance-copy.ts';
 import { ProcessGroups } from '../../system/process-groups.ts';
 import { readOrThrow } from '../../system/procfs.ts';
@@ -78,7 +79,7 @@ export class Solo5Driver implements Driver, Pausable, ImageEvictor {
     this.#host = host;
     this.#platform = { hypervisor: tenders[0].target, secondChoice: tenders[1]?.target, architecture };
     this.#counter = new BridgeCounter(`${agentId}_solo5`, bridge.gateway, warn);
-    makePassableFolder(root);
+    makeTraversable(root);
     this.#groups = new ProcessGroups(root);
     for (const { id } of this.#groups.list()) {
       const note = readOrThrow(join(this.#groups.folderOf(id), NOTE));
@@ -118,7 +119,7 @@ export class Solo5Driver implements Driver, Pausable, ImageEvictor {
     const uid = uidOf(address);
 
     const cwd = this.#groups.folderOf(id);
-    makePassableFolder(cwd);
+    makeTraversable(cwd);
     writeFileSync(join(cwd, NOTE), JSON.stringify({ format: 1, address }), { mode: 0o600 });
     this.#addresses.set(id, address);
     if (files.disk && contents.hasDisk) {
