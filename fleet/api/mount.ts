@@ -58,8 +58,8 @@ export function mountApi(
   }
   for (const { path, mediaType, write } of DOCUMENTS) {
     mount('get', path, async (request, response) => {
-      const text = await write({ served, prefix: request.baseUrl, flowTrouble: flowTrouble() });
-      response.type(mediaType).send(text);
+      const content = await write({ served, prefix: request.baseUrl, flowTrouble: flowTrouble() });
+      response.type(mediaType).send(content);
     });
   }
 }

@@ -27,7 +27,7 @@ export interface Document {
   path: string;
   summary: string;
   mediaType: string;
-  write(request: DocumentRequest): string | Promise<string>;
+  write(request: DocumentRequest): string | Promise<Buffer>;
 }
 
 const METRICS: Document = {
@@ -35,7 +35,7 @@ const METRICS: Document = {
   path: '/metrics',
   summary: 'Figures of the fleet and of this process, for Prometheus',
   mediaType: 'text/plain; version=0.0.4',
-  write: ({ served, flowTrouble }) => served().metrics.text(flowTrouble === undefined),
+  write: ({ served, flowTrouble }) => served().metrics.encoded(flowTrouble === undefined),
 };
 
 type Names = z.core.$ZodRegistry<{ id: string }>;

@@ -4,7 +4,7 @@ import { matchesSearch } from '../../lib/model/search.ts';
 import { sum } from '../../lib/support/counts.ts';
 import type { State } from '../state/index.ts';
 import { deletedServices } from './deleted-services.ts';
-import { wholeParameter } from './route.ts';
+import { flagParameter, wholeParameter } from './route.ts';
 
 export const partSchema = z.object({
   limit: wholeParameter(0, 1_000_000)
@@ -12,12 +12,14 @@ export const partSchema = z.object({
     .describe('Give only the first so many services, and no hosts. In a large fleet, this is far quicker'),
   find: z.string().optional().describe('With `limit`: words that the service’s name or kind of hold must contain'),
   service: z.string().optional().describe('With `limit`: one more service to give, if it exists'),
+  hostsOnly: flagParameter('Without `limit`: give the hosts, and no services'),
 });
 export type PartAsked = z.output<typeof partSchema>;
 
 /** Returns the query that asks another orchestrator for the same part. */
-export function searchOf({ limit, find = '', service = '' }: PartAsked): string {
-  return limit === undefined ? '' : `?${new URLSearchParams({ limit: String(limit), find, service })}`;
+export function searchOf({ limit, find = '', service = '', hostsOnly }: PartAsked): string {
+  if (limit === undefined) return hostsOnly ? '?hostsOnly=true' : '';
+  return `?${new URLSearchParams({ limit: String(limit), find, service })}`;
 }
 
 type Outline = StatusPart['outline'];

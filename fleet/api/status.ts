@@ -2,8 +2,9 @@ import type { ServiceStatus, Status } from '../../lib/model/api-wire.ts';
 import { scalesOnCpu } from '../../lib/model/capacity.ts';
 import type { Advice, DemandUnit } from '../../lib/model/demand.ts';
 import { topicOf } from '../../lib/model/events.ts';
+import type { Usage } from '../../lib/model/host.ts';
 import { speaksHttp } from '../../lib/model/ingress.ts';
-import { isActive } from '../../lib/model/instance.ts';
+import { type Instance, isActive } from '../../lib/model/instance.ts';
 import type { Service } from '../../lib/model/service.ts';
 import type { ServiceAtSite } from '../../lib/model/site.ts';
 import { listSites, shownRollout } from '../control/index.ts';
@@ -76,45 +77,63 @@ function serviceAtSites(
   });
 }
 
+export function usageOf(state: State, { host, id }: Instance): Usage | undefined {
+  return state.figures.get(host)?.instances[id];
+}
+
+export type ServiceFigures = Pick<
+  ServiceStatus,
+  'name' | 'revision' | 'desired' | 'stale' | 'counts' | 'decision' | 'sites' | 'certificate'
+>;
+
+/** The part of a service's status that the metrics also report. It is far quicker to make than the whole. */
+export function serviceFigures(modules: Modules, name: string): ServiceFigures {
+  const { state, dns, demand, control } = modules;
+  const { service, revision } = state.catalogue.service(name);
+  const { isDivided } = state.catalogue.sites;
+  const sites = isDivided ? serviceAtSites(modules, service, control.reconciler.planOf(name)) : undefined;
+  const busiest = sites?.reduce((most, each) => (each.wanted > most.wanted ? each : most));
+  return {
+    name,
+    revision,
+    desired: state.targets.of(service).count,
+    stale: isStale(modules, name),
+    counts: demand.sampler.total(name),
+    decision: state.targets.lastDecision(name, busiest?.site),
+    sites,
+    certificate: dns.certificates.status(name),
+  };
+}
+
 export function serviceStatus(modules: Modules, name: string): ServiceStatus {
-  const { state, dns, hosts, demand, control } = modules;
+  const { state, hosts, control } = modules;
   const entry = state.catalogue.service(name);
-  const { service, revision } = entry;
+  const { service } = entry;
   const running = inForce(entry);
   const plan = control.reconciler.planOf(name);
   const instances = state.served(name).map((instance) => ({
     ...instance,
     address: instance.address ?? null,
     outgoing: isActive(instance) && plan.outgoing.includes(instance.id),
-    usage: state.figures.get(instance.host)?.instances[instance.id],
+    usage: usageOf(state, instance),
     connections: state.connections.of(instance.id),
   }));
   const unit = unitOf(modules, service);
   const counted = COUNTED[unit];
-  const sites = state.catalogue.sites.isDivided ? serviceAtSites(modules, service, plan) : undefined;
-  const busiest = sites?.reduce((most, each) => (each.wanted > most.wanted ? each : most));
-  return {
-    name,
-    revision,
+  return Object.assign(serviceFigures(modules, name), {
     port: service.port,
-    desired: state.targets.of(service).count,
     asleep: state.targets.isAsleep(service),
-    stale: isStale(modules, name),
     hold: state.targets.hold(service),
     unit,
     advice: counted && adviceFor(state, running, counted),
-    counts: demand.sampler.total(name),
-    decision: state.targets.lastDecision(name, busiest?.site),
-    sites,
     outgrown: isOutgrown(modules, service) || undefined,
     problem: obstacleTo(modules, name, plan),
     stateful: control.volumes.status(name),
     rollout: entry.rollout && shownRollout(entry.rollout),
     runningCapacity: running === entry ? undefined : running.service.capacity,
-    certificate: dns.certificates.status(name),
     pullAhead: hosts.pullAhead.status(name),
     instances: instances.sort((a, b) => a.host.localeCompare(b.host) || a.createdAt - b.createdAt),
-  };
+  });
 }
 
 export function hostStatuses(modules: Modules): Status['hosts'] {
@@ -137,4 +156,9 @@ export function fleetStatus(modules: StatusSource, only?: readonly string[]): St
     services: (only ?? [...state.catalogue.services.keys()].sort()).map((name) => serviceStatus(modules, name)),
     hosts: only ? [] : hostStatuses(modules),
   };
+}
+
+/** The status without its services. */
+export function hostsStatus(modules: StatusSource): Status {
+  return { ...fleetStatus(modules, []), hosts: hostStatuses(modules) };
 }

@@ -96,6 +96,10 @@ export class Client {
     return this.#call('getStatus');
   }
 
+  async hosts(): Promise<Status['hosts']> {
+    return (await this.#call<Status>('getStatus', { query: { hostsOnly: true } })).hosts;
+  }
+
   services(): Promise<{ services: Service[] }> {
     return this.#call('listServices');
   }

@@ -79,6 +79,8 @@ test('the OpenAPI description, under a path prefix', async (t) => {
     await call('getService', { name: 'web' });
     const part = await call('getStatus', { query: '?limit=5&find=nothing' });
     assert.deepEqual([part.services, part.hosts, part.outline.services, part.outline.found], [[], [], ['web'], 0]);
+    const { services: none, hosts: all } = await call('getStatus', { query: '?hostsOnly=true' });
+    assert.deepEqual([none.length, all.length], [0, 1]);
     assert.equal((await call('getStatus', { query: '?limit=0&service=web' })).services[0].name, 'web');
     assert.deepEqual((await call('listHosts')).hosts[0].residents, []);
     assert.equal((await call('listHosts', { query: '?instancesOf=a' })).hosts[0].residents[0].id, id);

@@ -25,7 +25,8 @@ test('a gauge is written as prom-client writes it, whatever its labels hold', as
       if (each !== null && each !== undefined) gauge.labels(...labels).inc(Number(each));
     assert.equal(metricText(metric, readings), await registry.metrics());
   };
-  await fc.assert(fc.asyncProperty(fc.array(fc.tuple(fc.tuple(label, label), value)), agrees), RUNS);
+  const readings = fc.uniqueArray(fc.tuple(fc.tuple(label, label), value), { selector: ([labels]) => labels.join() });
+  await fc.assert(fc.asyncProperty(readings, agrees), RUNS);
 });
 
 test('the counters and the histogram have the series that prom-client makes of the same events', async () => {

@@ -10,7 +10,7 @@ import { until } from '../support/until.ts';
 test('metrics follow a service through scaling, a failure and its removal', async (t) => {
   const bench = await startBench(t, { hosts: ['a', 'b'], ttl: 0 });
   const { fleet } = bench;
-  const scrape = async () => seriesIn(await fleet.metrics.text(true));
+  const scrape = async () => seriesIn(String(await fleet.metrics.encoded(true)));
   const value = async (series) => (await scrape()).get(`edgetide_${series}`);
   const mentions = async (text) => [...(await scrape()).keys()].filter((series) => series.includes(text));
 

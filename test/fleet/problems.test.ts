@@ -124,7 +124,7 @@ test('a problem is in the API, the metrics and the flow, and is told once throug
   assert.deepEqual(kindsOf(problems), ['service-down danger']);
   assert.deepEqual((await one.fleet.client.status()).problems, problems);
   assert.deepEqual(one.events.filter(({ type }) => type === 'problem').at(-1).problem.id, problems[0].id);
-  const series = seriesIn(await one.fleet.metrics.text(true));
+  const series = seriesIn(String(await one.fleet.metrics.encoded(true)));
   assert.equal(series.get('edgetide_problems{kind="service-down",severity="danger"}'), 1);
 
   one.fleet.facade.release('node');

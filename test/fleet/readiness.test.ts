@@ -47,7 +47,9 @@ async function serve(t, changes = {}) {
 }
 
 async function gaugeOf({ fleet }, state) {
-  return seriesIn(await fleet.metrics.text(true)).get(`edgetide_service_instances{service="web",state="${state}"}`);
+  return seriesIn(String(await fleet.metrics.encoded(true))).get(
+    `edgetide_service_instances{service="web",state="${state}"}`,
+  );
 }
 
 const urlOf = ({ address }, path) => `http://${address}:${GUEST_PORT}${path}`;

@@ -43,8 +43,8 @@ test('an orchestrator’s API', async (t) => {
     assert.deepEqual([status.problem, status.leadership.role, status.services[0].desired], [undefined, 'standby', 2]);
     assert.deepEqual(status.nameServers, two.fleet.nameServers.status());
     assert.match(statusText(status), /^This is two, a standby. one leads/);
-    assert.match(await two.fleet.metrics.text(true), /edgetide_role\{role="standby"\} 1/);
-    assert.doesNotMatch(await two.fleet.metrics.text(true), /^edgetide_leader_epoch/m);
+    assert.match(String(await two.fleet.metrics.encoded(true)), /edgetide_role\{role="standby"\} 1/);
+    assert.doesNotMatch(String(await two.fleet.metrics.encoded(true)), /^edgetide_leader_epoch/m);
   });
 
   await t.test('checks the caller’s permission first, and passes nothing on twice', async () => {

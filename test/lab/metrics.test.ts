@@ -45,10 +45,10 @@ test('the manual’s alert fires for a service whose only host is lost, and not 
   const bench = await startBench(t);
   await bench.fleet.apply(guestService());
   await settled(bench.fleet, 1);
-  const before = seriesIn(await bench.fleet.metrics.text(true));
+  const before = seriesIn(String(await bench.fleet.metrics.encoded(true)));
   const restart = await bench.stopAgent('a');
   await until('the host is lost', () => bench.fleet.hosts.get('a').state === 'unreachable');
-  const after = seriesIn(await bench.fleet.metrics.text(true));
+  const after = seriesIn(String(await bench.fleet.metrics.encoded(true)));
   await restart();
 
   const [expr] = /^edgetide_service_instances\{.*/m.exec(

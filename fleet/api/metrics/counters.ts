@@ -14,6 +14,8 @@ interface Histogram {
   /** For each bucket, how many took at most its time. */
   counts: number[];
   sum: number;
+  /** Kept from one scrape to the next, since histograms are most of a scrape and seldom change. */
+  text?: string;
 }
 
 /** What has happened to one service. */
@@ -74,8 +76,8 @@ function readingsOf(service: string, counted: number | Record<string, number>): 
 
 function histogramText({ name }: Metric, labels: string, { counts, sum }: Histogram): string {
   const buckets = BUCKETS.map(({ label }, at) => seriesLine(`${name}_bucket`, `${label},${labels}`, counts[at] ?? 0));
-  const totals = seriesLine(`${name}_sum`, labels, sum) + seriesLine(`${name}_count`, labels, counts.at(-1) ?? 0);
-  return buckets.join('') + totals;
+  buckets.push(seriesLine(`${name}_sum`, labels, sum), seriesLine(`${name}_count`, labels, counts.at(-1) ?? 0));
+  return buckets.join('');
 }
 
 /** What has happened to each service since this process began. */
@@ -123,7 +125,11 @@ export class Counters {
       return metricText(metric, readings);
     });
     const histograms = tallies.flatMap(([service, { deploys }]) =>
-      IMAGE_SOURCES.map((image) => histogramText(DEPLOYS, labelText(DEPLOYS.labels, [service, image]), deploys[image])),
+      IMAGE_SOURCES.map((image) => {
+        const histogram = deploys[image];
+        histogram.text ??= histogramText(DEPLOYS, labelText(DEPLOYS.labels, [service, image]), histogram);
+        return histogram.text;
+      }),
     );
     return [...ofServices, metricText(FAULTS, [[[], this.#faults]]), headingOf(DEPLOYS) + histograms.join('')];
   }

@@ -9,7 +9,7 @@ export interface Metric {
   labels: readonly string[];
 }
 
-/** An unknown value gives no series, since no data is not zero. Values with the same labels are added up. */
+/** An unknown value gives no series, since no data is not zero. No two of a metric may have the same labels. */
 export type Reading = [labels: string[], value: number | boolean | null | undefined];
 
 export const PREFIX = 'edgetide_';
@@ -40,13 +40,11 @@ export function headingOf({ name, type, help }: Metric): string {
 
 /** For a gauge or a counter. */
 export function metricText(metric: Metric, readings: readonly Reading[]): string {
-  const sums = new Map<string, number>();
+  // Joining makes one flat string, where `+=` would keep every piece alive.
+  const lines = [headingOf(metric)];
   for (const [values, value] of readings) {
     if (value === undefined || value === null) continue;
-    const labels = labelText(metric.labels, values);
-    sums.set(labels, (sums.get(labels) ?? 0) + Number(value));
+    lines.push(seriesLine(metric.name, labelText(metric.labels, values), Number(value)));
   }
-  let text = headingOf(metric);
-  for (const [labels, value] of sums) text += seriesLine(metric.name, labels, value);
-  return text;
+  return lines.join('');
 }

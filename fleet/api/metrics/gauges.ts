@@ -1,20 +1,25 @@
 import type { Status } from '../../../lib/model/api-wire.ts';
 import { certificateTrouble } from '../../../lib/model/certificate.ts';
 import type { HostState, Usage } from '../../../lib/model/host.ts';
-import { instanceSchema } from '../../../lib/model/instance.ts';
+import { type Instance, instanceSchema } from '../../../lib/model/instance.ts';
 import { type LeadershipStatus, leadershipStatusSchema } from '../../../lib/model/leadership.ts';
 import { followerStatusSchema } from '../../../lib/model/name-servers.ts';
 import { problemSchema } from '../../../lib/model/problem.ts';
 import type { ServiceAtSite } from '../../../lib/model/site.ts';
 import { sum } from '../../../lib/support/counts.ts';
 import { shareAt } from '../../scheduler/index.ts';
+import type { ServiceFigures } from '../status.ts';
 import type { Metric, Reading } from './exposition.ts';
 
+type Service = ServiceFigures & { instances: Instance[] };
+
 /** What the fleet looks like at one scrape. */
-interface Scrape extends Status {
+export interface Scrape extends Omit<Status, 'services'> {
+  services: Service[];
   flowsRunning: boolean;
   role: LeadershipStatus['role'];
-  demand(service: string): number | null;
+  /** For each service on each host, the usage of its instances there. */
+  usages: { service: string; host: string; each: (Usage | undefined)[] }[];
   /** In bytes. */
   storeSize: number;
 }
@@ -24,16 +29,14 @@ interface GaugeRule extends Omit<Metric, 'type'> {
 }
 
 type Value = Reading[1];
-type Service = Status['services'][number];
 const HOST_STATES = Object.keys({ connecting: 0, up: 0, unreachable: 0 } satisfies Record<HostState, 0>);
 
 function ofFleet(name: string, help: string, value: (scrape: Scrape) => Value): GaugeRule {
   return { name, help, labels: [], read: (scrape) => [[[], value(scrape)]] };
 }
 
-function perService(name: string, help: string, value: (service: Service, scrape: Scrape) => Value): GaugeRule {
-  const read = (scrape: Scrape): Reading[] =>
-    scrape.services.map((service) => [[service.name], value(service, scrape)]);
+function perService(name: string, help: string, value: (service: Service) => Value): GaugeRule {
+  const read = ({ services }: Scrape): Reading[] => services.map((service) => [[service.name], value(service)]);
   return { name: `service_${name}`, help, labels: ['service'], read };
 }
 
@@ -55,12 +58,20 @@ function perHost(name: string, help: string, value: (host: Status['hosts'][numbe
   return { name: `host_${name}`, help, labels: ['host'], read };
 }
 
+/** Undefined if none of them has the figure. */
+function totalOf(usages: readonly (Usage | undefined)[], field: keyof Usage): number | undefined {
+  let total: number | undefined;
+  for (const usage of usages) {
+    const value = usage?.[field];
+    if (typeof value === 'number') total = (total ?? 0) + value;
+  }
+  return total;
+}
+
 /** Never by instance: every start has a new ID, so scaling would make series without end. */
 function ofInstances(name: string, help: string, field: keyof Usage): GaugeRule {
-  const read = ({ services }: Scrape): Reading[] =>
-    services.flatMap(({ instances }) =>
-      instances.map(({ service, host, usage }): Reading => [[service, host], usage?.[field]]),
-    );
+  const read = ({ usages }: Scrape): Reading[] =>
+    usages.map(({ service, host, each }) => [[service, host], totalOf(each, field)]);
   const labels = ['service', 'host'];
   return { name: `instances_${name}`, help: `${help}, by a service's instances on a host.`, labels, read };
 }
@@ -73,16 +84,22 @@ function byState(labels: string[], states: readonly string[], present: readonly 
 const ROLES = leadershipStatusSchema.shape.role.options;
 const FOLLOWER_STATES = followerStatusSchema.shape.state.options;
 const INSTANCE_STATES = instanceSchema.shape.state.options;
-const NO_PROBLEMS = problemSchema.shape.kind.options.flatMap((kind) =>
-  problemSchema.shape.severity.options.map((severity): Reading => [[kind, severity], 0]),
-);
+const PROBLEM_KINDS = problemSchema.shape.kind.options;
+const SEVERITIES = problemSchema.shape.severity.options;
+
+function problemReadings({ problems }: Scrape): Reading[] {
+  return PROBLEM_KINDS.flatMap((kind) => {
+    const present = problems.filter((problem) => problem.kind === kind).map(({ severity }) => ({ state: severity }));
+    return byState([kind], SEVERITIES, present);
+  });
+}
 
 const RULES: GaugeRule[] = [
   {
     name: 'problems',
     help: 'Problems of each kind and severity that this orchestrator sees. GET /api/v1/problems lists them.',
     labels: ['kind', 'severity'],
-    read: ({ problems }) => [...NO_PROBLEMS, ...problems.map(({ kind, severity }): Reading => [[kind, severity], 1])],
+    read: problemReadings,
   },
   ofFleet(
     'flows_running',
@@ -119,8 +136,10 @@ const RULES: GaugeRule[] = [
   ofFleet('interval_seconds', 'The length of an interval.', ({ interval }) => interval),
   ofFleet('store_bytes', 'The size of the store.', ({ storeSize }) => storeSize),
 
-  perService('demand', 'Demand in the last interval, in millicores for CPU; absent after a gap.', ({ name }, scrape) =>
-    scrape.demand(name),
+  perService(
+    'demand',
+    'Demand in the last interval, in millicores for CPU; absent after a gap.',
+    ({ counts }) => counts?.demand,
   ),
   perService('forecast', 'The forecast behind the last decision.', forecastOf),
   perService('desired_instances', 'Instances that the service should have.', ({ desired }) => desired),

@@ -1,9 +1,9 @@
 import { collectDefaultMetrics, Registry } from 'prom-client';
 import { packageVersion } from '../../../lib/support/package-version.ts';
-import { fleetStatus, type StatusSource } from '../status.ts';
+import { hostsStatus, type StatusSource, serviceFigures, usageOf } from '../status.ts';
 import { COUNTERS, Counters } from './counters.ts';
 import { type Metric, metricText, PREFIX } from './exposition.ts';
-import { GAUGES } from './gauges.ts';
+import { GAUGES, type Scrape } from './gauges.ts';
 
 const BUILD: Metric = {
   name: 'build_info',
@@ -40,19 +40,39 @@ export class Metrics {
     events.on('deploy', (deploy) => this.#counters.deployed(deploy));
   }
 
-  async text(flowsRunning: boolean): Promise<string> {
-    const { store, leadership } = this.#modules.state;
-    const { sampler } = this.#modules.demand;
-    const demand = (service: string): number | null => sampler.total(service)?.demand ?? null;
-    const scrape = {
-      ...fleetStatus(this.#modules),
+  /** In UTF-8. Each metric is encoded as soon as it is written, so that its many small strings die young. */
+  async encoded(flowsRunning: boolean): Promise<Buffer> {
+    const encode = (text: string): Buffer => Buffer.from(`${text}\n`);
+    const scrape = this.#scrape(flowsRunning);
+    return Buffer.concat([
+      ...GAUGES.map((gauge) => encode(metricText(gauge, gauge.read(scrape)))),
+      ...this.#counters.texts().map(encode),
+      encode(metricText(BUILD, [[[packageVersion()], 1]])),
+      Buffer.from(await processRegistry().metrics()),
+    ]);
+  }
+
+  #scrape(flowsRunning: boolean): Scrape {
+    const modules = this.#modules;
+    const { state } = modules;
+    const services = [...state.catalogue.services.keys()]
+      .sort()
+      .map((name) => Object.assign(serviceFigures(modules, name), { instances: state.served(name) }));
+    const usages = services.flatMap(({ name, instances }) =>
+      [...Map.groupBy(instances, ({ host }) => host)].map(([host, there]) => ({
+        service: name,
+        host,
+        each: there.map((instance) => usageOf(state, instance)),
+      })),
+    );
+    return {
+      ...hostsStatus(modules),
+      services,
+      usages,
       flowsRunning,
-      role: leadership.role,
-      demand,
-      storeSize: store.history.storeSize(),
+      role: state.leadership.role,
+      storeSize: state.store.history.storeSize(),
     };
-    const texts = [...GAUGES.map((gauge) => metricText(gauge, gauge.read(scrape))), ...this.#counters.texts()];
-    return [...texts, metricText(BUILD, [[[packageVersion()], 1]]), await processRegistry().metrics()].join('\n');
   }
 }
 

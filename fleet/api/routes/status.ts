@@ -5,7 +5,7 @@ import { type ProblemList, problemListSchema } from '../../../lib/model/problem.
 import { passOn } from '../pass-on.ts';
 import { withLeaders, withoutLeader } from '../problems/standby.ts';
 import { type Call, type Route, route } from '../route.ts';
-import { fleetStatus } from '../status.ts';
+import { fleetStatus, hostsStatus } from '../status.ts';
 import { type PartAsked, partOf, partSchema, searchOf } from '../status-part.ts';
 
 // Status is asked for most when the leader is in trouble, so it does not wait long.
@@ -41,7 +41,8 @@ function statusFor(call: Call<PartAsked>): Promise<Status> {
   const own = (trouble?: string): Status => {
     const problem = [state.leadership.problem ?? trouble, flowTrouble].filter(Boolean).join(' ');
     const part = partOf(state, query);
-    return { ...fleetStatus(call, part?.names), outline: part?.outline, problem: problem || undefined };
+    const status = query.hostsOnly && !part ? hostsStatus(call) : fleetStatus(call, part?.names);
+    return { ...status, outline: part?.outline, problem: problem || undefined };
   };
   return preferLeader(
     call,
