@@ -26,10 +26,22 @@ else if (namesCluster || import.meta.url.endsWith('.ts')) void import('./agent-m
 else void import(new URL('../agent.mjs', import.meta.url).href);
 
 /** A client command starts much sooner from its own bundle, which has neither the manual nor the installer of hosts. */
-function bundledCommand([name = '', ...rest]: string[]): (() => void) | undefined {
-  const needsMore = rest.some((word) => /^(help$|--help|-\w*h)/.test(word) || (name === 'host' && word === 'add'));
-  if (needsMore || !/^[a-z]+$/.test(name)) return undefined;
-  const path = `${import.meta.dirname}/bundled/${name}.cjs`;
-  if (!process.getBuiltinModule('node:fs').existsSync(path)) return undefined;
-  return () => process.getBuiltinModule('node:module').createRequire(path)(path);
+function bundledCommand(words: string[]): (() => void) | undefined {
+  if (words.some((word) => /^(help$|--help|-\w*h)/.test(word))) return undefined;
+  // deploy/scripts/client-bundles.ts writes these files. They are read here, since Node.js's own loader keeps no bytecode.
+  const folder = `${import.meta.dirname}/bundled`;
+  const { existsSync, readFileSync } = process.getBuiltinModule('node:fs');
+  const pointer = [words.slice(0, 1), words.slice(0, 2)]
+    .filter((names) => names.every((name) => /^[a-z]+$/.test(name)))
+    .map((names) => `${folder}/${names.join('.')}.command`)
+    .find(existsSync);
+  if (!pointer) return undefined;
+  const filename = `${folder}/${readFileSync(pointer, 'utf8')}`;
+  const compiled = `${filename}.${process.version}-${process.platform}-${process.arch}`;
+  const cachedData = existsSync(compiled) ? readFileSync(compiled) : undefined;
+  const { Script } = process.getBuiltinModule('node:vm');
+  const script = new Script(readFileSync(filename, 'utf8'), { filename, cachedData });
+  const load = (id: string): unknown =>
+    process.getBuiltinModule(id) ?? process.getBuiltinModule('node:module').createRequire(filename)(id);
+  return () => script.runInThisContext()(load, folder, filename);
 }

@@ -1,6 +1,7 @@
 import type { Command } from 'commander';
 import { accountCommands } from './commands/accounts.ts';
 import { agentCommand } from './commands/agent.ts';
+import { applyCommand } from './commands/apply.ts';
 import { backupCommands } from './commands/backup.ts';
 import { certificateCommand } from './commands/certificate.ts';
 import { dnsCommand } from './commands/dns.ts';
@@ -8,11 +9,12 @@ import { doctorWithNames } from './commands/doctor-names.ts';
 import { etcdCommand } from './commands/etcd.ts';
 import { experimentCommand } from './commands/experiment.ts';
 import { hostCommand } from './commands/host.ts';
+import { hostAddCommand } from './commands/host-add.ts';
 import { imageCommand } from './commands/image.ts';
 import { backtestCommand, forecastCommand } from './commands/predictors.ts';
 import { recordCommand } from './commands/record.ts';
 import { registryCommand } from './commands/registry.ts';
-import { scalingCommands } from './commands/scaling.ts';
+import { countCommands, pauseCommands } from './commands/scaling.ts';
 import { secretCommand } from './commands/secret.ts';
 import { seedCommand } from './commands/seed.ts';
 import { serviceCommands } from './commands/service.ts';
@@ -33,10 +35,12 @@ const COMMANDS = [
   etcdCommand,
   agentCommand,
   dnsCommand,
-  hostCommand,
+  (): Command => hostCommand(hostAddCommand()),
   siteCommand,
+  applyCommand,
   serviceCommands,
-  scalingCommands,
+  countCommands,
+  pauseCommands,
   seedCommand,
   statusCommands,
   imageCommand,

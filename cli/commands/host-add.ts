@@ -3,7 +3,7 @@ import { isIP } from 'node:net';
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { EdgetideError, messageOf } from '../../lib/model/errors.ts';
 import type { HostInfo } from '../../lib/model/host.ts';
-import { changeLabels, type LabelChanges, type Labels, parseLabelChanges } from '../../lib/model/host-labels.ts';
+import { changeLabels, type Labels } from '../../lib/model/host-labels.ts';
 import { subnetsOf } from '../../lib/model/offer.ts';
 import { runtimeOf } from '../../lib/model/runtimes.ts';
 import { isLoopback, withoutBrackets } from '../../lib/support/addresses.ts';
@@ -16,6 +16,7 @@ import { askUnseen, confirm, readPipedLine } from '../support/prompts.ts';
 import { CLUSTER_FLAGS } from '../support/runtime-options.ts';
 import { agentCommand } from './agent.ts';
 import { doctorCommand } from './doctor.ts';
+import { labelArgument } from './host.ts';
 
 interface AddOptions extends ClientOptions, Omit<HostRequest, 'target' | 'flags' | 'doctorFlags' | 'sudoPassword'> {
   name?: string;
@@ -117,13 +118,6 @@ function refuseMisplacedFlags(command: Command, isUrl: boolean): void {
   const problem = `${stray.long} is only for ${isUrl ? 'a host that is added over SSH' : 'an agent’s URL'}.`;
   const remedy = isUrl ? 'Leave it out, or give [user@]host.' : 'Leave it out, or give the URL with its https://.';
   throw new EdgetideError('invalid', problem, remedy);
-}
-
-/** Adds KEY=VALUE, or KEY- for a removal, to the changes so far. */
-export function labelArgument(text: string, earlier: LabelChanges = {}): LabelChanges {
-  const [, key, value] = /^([^_=][^=]*)=(.*)$/s.exec(text) ?? /^([^_=][^=]*)-$/.exec(text) ?? [];
-  if (key === undefined) throw new InvalidArgumentError('It must be KEY=VALUE, or KEY- to remove a label.');
-  return { ...earlier, ...parseLabelChanges({ labels: { [key]: value ?? null } }) };
 }
 
 function labelOption(text: string, earlier?: Labels): Labels | undefined {

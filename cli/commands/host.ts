@@ -1,16 +1,15 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Command } from 'commander';
+import { type Command, InvalidArgumentError } from 'commander';
 import type { Client } from '../../lib/client/client.ts';
 import type { Status } from '../../lib/model/api-wire.ts';
 import { EdgetideError } from '../../lib/model/errors.ts';
-import { type LabelChanges, labelsText } from '../../lib/model/host-labels.ts';
+import { type LabelChanges, labelsText, parseLabelChanges } from '../../lib/model/host-labels.ts';
 import { statefulOn, strandedText } from '../../lib/model/volume.ts';
 import { CONTROL } from '../provision/layout.ts';
 import { type ClientOptions, clientCommand, clientOf, commandGroup, wholeOption } from '../support/options.ts';
 import { report } from '../support/output.ts';
 import { confirmOrRefuse } from '../support/prompts.ts';
 import { hostsText } from '../support/status-text.ts';
-import { hostAddCommand, labelArgument } from './host-add.ts';
 
 const POLL_MS = 250;
 
@@ -23,18 +22,38 @@ interface DrainOptions extends ClientOptions {
   timeout?: number;
 }
 
-export function hostCommand(): Command {
-  const list = clientCommand('ls', 'list the hosts').action(async (options: ClientOptions) => {
-    const { hosts } = await clientOf(options).status();
+function hostGroup(...subcommands: Command[]): Command {
+  return commandGroup('host', 'add, list, label, drain and remove hosts', subcommands);
+}
+
+/** `add` is passed in, so that the bundles of this file do without all that it loads. */
+export function hostCommand(add: Command): Command {
+  return hostGroup(add, listCommand(), labelCommand(), drainCommand(), moveCommand(), removeCommand());
+}
+
+/** The subcommands that need no schema, for their bundle. */
+export function plainHostCommands(): Command {
+  return hostGroup(listCommand(), drainCommand(), moveCommand(), removeCommand());
+}
+
+/** `host label` alone, for its bundle. */
+export function hostLabelCommand(): Command {
+  return hostGroup(labelCommand());
+}
+
+function listCommand(): Command {
+  return clientCommand('ls', 'list the hosts').action(async (options: ClientOptions) => {
+    const hosts = await clientOf(options).hosts();
     report(options, { hosts }, hostsText(hosts), ...hosts.map(({ name, problem }) => problem && `${name}: ${problem}`));
   });
-  const remove = clientCommand('rm', 'move a host’s instances to the others, and then forget it')
+}
+
+function removeCommand(): Command {
+  return clientCommand('rm', 'move a host’s instances to the others, and then forget it')
     .argument('<name>', 'the host’s name')
     .option('--force', 'forget it at once, as for one that is lost; whatever runs there keeps running')
     .option('--yes', STOP_STATEFUL_HELP)
     .action(removeHost);
-  const subcommands = [hostAddCommand(), list, labelCommand(), drainCommand(), moveCommand(), remove];
-  return commandGroup('host', 'add, list, label, drain and remove hosts', subcommands);
 }
 
 async function removeHost(name: string, options: ClientOptions & { force?: boolean; yes?: boolean }): Promise<void> {
@@ -45,6 +64,13 @@ async function removeHost(name: string, options: ClientOptions & { force?: boole
     : `${name} is removed.`;
   const uninstall = `If its agent was installed over SSH, \`sudo ${CONTROL} uninstall\` on the host then removes it.`;
   report(options, removal, fate, uninstall);
+}
+
+/** Adds KEY=VALUE, or KEY- for a removal, to the changes so far. */
+export function labelArgument(text: string, earlier: LabelChanges = {}): LabelChanges {
+  const [, key, value] = /^([^_=][^=]*)=(.*)$/s.exec(text) ?? /^([^_=][^=]*)-$/.exec(text) ?? [];
+  if (key === undefined) throw new InvalidArgumentError('It must be KEY=VALUE, or KEY- to remove a label.');
+  return { ...earlier, ...parseLabelChanges({ labels: { [key]: value ?? null } }) };
 }
 
 function labelCommand(): Command {

@@ -5,7 +5,7 @@ import { type Held, holdText } from '../../lib/model/hold.ts';
 import { type ClientOptions, clientCommand, clientOf } from '../support/options.ts';
 import { report } from '../support/output.ts';
 
-export function scalingCommands(): Command[] {
+export function countCommands(): Command[] {
   const scale = clientCommand('scale', 'set a service’s count of instances, until the flow next decides')
     .argument('<service>', 'the service’s name')
     .argument('<count>', 'how many instances')
@@ -21,6 +21,10 @@ export function scalingCommands(): Command[] {
     .action(async (service: string, count: string, options: ClientOptions) => {
       reportHold(options, await clientOf(options).hold(service, { kind: 'pinned', count: parseCount(count) }));
     });
+  return [scale, pin];
+}
+
+export function pauseCommands(): Command[] {
   const pause = clientCommand('pause', 'hold a service at the count that it has, until it is resumed')
     .argument('<service>', 'the service’s name')
     .action(async (service: string, options: ClientOptions) => {
@@ -31,7 +35,7 @@ export function scalingCommands(): Command[] {
     .action(async (service: string, options: ClientOptions) => {
       reportHold(options, await clientOf(options).resume(service));
     });
-  return [scale, pin, pause, resume];
+  return [pause, resume];
 }
 
 function reportHold(options: ClientOptions, held: Held): void {

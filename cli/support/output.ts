@@ -20,7 +20,8 @@ export function joinLines(lines: readonly Line[]): string {
 
 /** Replaces control characters. Reasons and logs quote what instances print, which must not steer the terminal. */
 export function printable(text: string): string {
-  return text.replace(/\r\n/g, '\n').replace(/[^\P{Cc}\n\t]/gu, '\uFFFD');
+  // This is all but tab, newline and what prints. `\p{Cc}` would take a millisecond to compile.
+  return text.replaceAll('\r\n', '\n').replace(/[^\t\n -~\xa0-\uffff]/g, '\uFFFD');
 }
 
 export function table(rows: string[][], indent = ''): string {

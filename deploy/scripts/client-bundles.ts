@@ -1,28 +1,33 @@
 // The commands that only talk to an orchestrator spend most of their time in starting, so each is bundled with just
 // the code that it uses. cli/bin.ts runs a bundle in place of the modules, never beside them, so no state is doubled.
 //
-// The bundles are CommonJS, because importing node:http as an ES module also loads all of fetch and WebSocket.
+// The bundles use `require`, because importing node:http as an ES module also loads all of fetch and WebSocket.
 
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { setFlagsFromString } from 'node:v8';
+import { Script } from 'node:vm';
 import type { Command } from 'commander';
 import { type BuildOptions, build, type Plugin } from 'esbuild';
 import ts from 'typescript';
 import { packageVersion } from '../../lib/support/package-version.ts';
 import { zodInEnglish } from './bundles.ts';
 
-/** By file in cli/commands/, the function that makes its commands. */
+/** Each function that makes commands has a bundle of its own. With it stands its file in cli/commands/. */
 const CLIENT_COMMANDS = {
-  certificate: 'certificateCommand',
-  host: 'hostCommand',
-  record: 'recordCommand',
-  scaling: 'scalingCommands',
-  secret: 'secretCommand',
-  service: 'serviceCommands',
-  site: 'siteCommand',
-  status: 'statusCommands',
-  volume: 'volumeCommand',
+  applyCommand: 'apply',
+  certificateCommand: 'certificate',
+  countCommands: 'scaling',
+  hostLabelCommand: 'host',
+  pauseCommands: 'scaling',
+  plainHostCommands: 'host',
+  recordCommand: 'record',
+  secretCommand: 'secret',
+  serviceCommands: 'service',
+  siteCommand: 'site',
+  statusCommands: 'status',
+  volumeCommand: 'volume',
 };
 
 /** Each takes milliseconds to load, and a plain query needs none of them. */
@@ -56,18 +61,6 @@ const loadedOnUse: Plugin = {
   },
 };
 
-/** `host add` runs unbundled, so what it and the commands whose flags it borrows load when they run is left out. */
-const withoutHostAdd: Plugin = {
-  name: 'without-host-add',
-  setup(bundler): void {
-    bundler.onResolve({ filter: /^\./ }, ({ path, kind, importer }) =>
-      kind === 'dynamic-import' && /commands.(host-add|agent|doctor)\.ts$/.test(importer)
-        ? { path, external: true }
-        : undefined,
-    );
-  },
-};
-
 /** Marks our modules' constants as free of side effects. esbuild would otherwise keep, and build, every schema. */
 const withoutUnusedConstants: Plugin = {
   name: 'without-unused-constants',
@@ -86,28 +79,50 @@ const withoutUnusedConstants: Plugin = {
   },
 };
 
-/** Writes `NAME.cjs` for each client command. Those of one source file share a bundle. */
+/**
+ * Writes the bundle's bytecode beside it, so that a command need not compile it. Bytecode suits only the Node.js that
+ * made it, so the file is named for that one, and any other compiles the source.
+ */
+function writeBytecode(filename: string): void {
+  // V8 otherwise compiles a function only when it is first called.
+  setFlagsFromString('--no-lazy');
+  const script = new Script(readFileSync(filename, 'utf8'), { filename });
+  setFlagsFromString('--lazy');
+  writeFileSync(`${filename}.${process.version}-${process.platform}-${process.arch}`, script.createCachedData());
+}
+
+/** Writes `NAME.command` or `GROUP.NAME.command` for each client command, which names its bundle. */
 export async function bundleClientCommands(folder: string): Promise<void> {
   const entry = (contents: string): BuildOptions['stdin'] => ({ contents, resolveDir: process.cwd() });
   const zod = { stdin: entry("export * from 'zod';"), outfile: join(folder, 'zod.bundle.cjs') };
   await build({ ...COMMON, ...zod, plugins: [zodInEnglish] });
-  for (const [file, maker] of Object.entries(CLIENT_COMMANDS)) {
+  for (const [maker, file] of Object.entries(CLIENT_COMMANDS)) {
+    const bundle = `${maker}.bundle.js`;
     await build({
       ...COMMON,
       stdin: entry(`import { ${maker} } from './cli/commands/${file}.ts';
         import { programOf, runProgram } from './cli/support/process.ts';
         runProgram(programOf([${maker}]));`),
-      outfile: join(folder, `${file}.bundle.cjs`),
+      outfile: join(folder, bundle),
+      // cli/bin.ts runs the bundle as a script, which has no `import()`, and calls the function that is its value.
+      banner: { js: '(function (require, __dirname, __filename) {' },
+      footer: { js: '})' },
+      supported: { 'dynamic-import': false },
       // lib/support/paths.ts finds the package from its own folder, which lies as deep in dist/ as this one.
       define: {
         EDGETIDE_VERSION: JSON.stringify(packageVersion()),
         'import.meta.dirname': '__dirname',
         'import.meta.filename': '__filename',
       },
-      plugins: [withoutHostAdd, loadedOnUse, withoutUnusedConstants],
+      plugins: [loadedOnUse, withoutUnusedConstants],
     });
+    writeBytecode(join(folder, bundle));
     const commands: Command | Command[] = (await import(`../../cli/commands/${file}.ts`))[maker]();
-    for (const command of [commands].flat())
-      writeFileSync(join(folder, `${command.name()}.cjs`), `require('./${file}.bundle.cjs');\n`);
+    for (const name of [commands].flat().flatMap(namesOf)) writeFileSync(join(folder, `${name}.command`), bundle);
   }
+}
+
+function namesOf(command: Command): string[] {
+  const below = command.commands.map((subcommand) => `${command.name()}.${subcommand.name()}`);
+  return below.length > 0 ? below : [command.name()];
 }

@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { connect } from 'node:net';
 import { describe, test } from 'node:test';
 import * as fc from 'fast-check';
-import { labelArgument } from '../../cli/commands/host-add.ts';
+import { labelArgument } from '../../cli/commands/host.ts';
 import { changeLabels, labelList } from '../../lib/model/host-labels.ts';
 import { place } from '../../lib/optimizer/placement.ts';
 import { rankByFree } from '../../lib/optimizer/ranking.ts';
