@@ -7,7 +7,8 @@
 // A request is timed until its answer's last byte, over a connection that is kept. Whatever a change sets off is left
 // to pass before the next request. A command is timed from its spawn to its exit. `status` takes turns with an empty
 // Node.js program in every round, and the other commands run in every seventh. A route or a command that is not timed
-// is named with the reason, and one that is in neither list stops the run.
+// is named with the reason, and one that is in neither list stops the run. Where a route passes the request on to an
+// agent, the simulated one answers at once, so the time is the orchestrator's own part.
 
 import { execFile } from 'node:child_process';
 import { readFileSync } from 'node:fs';
@@ -25,6 +26,7 @@ import { nameOf, type Size } from './fleet-size/size.ts';
 import { COMMANDS, COMMANDS_LEFT_OUT, checkCommands, writeArguments } from './interfaces/commands.ts';
 import { leftOutText } from './interfaces/coverage.ts';
 import { storeHistory } from './interfaces/history.ts';
+import { addReplayNode } from './interfaces/preparations.ts';
 import { addressOf, type Request, ROUTES_LEFT_OUT, requestsOf } from './interfaces/requests.ts';
 import { alternate, series } from './support/alternate.ts';
 import { until } from './support/waiting.ts';
@@ -100,7 +102,8 @@ async function timeRequests(fleet: SimulatedFleet, board: string, rounds: number
     for (let round = 0; round < rounds; round++) {
       for (const request of requests) {
         const { method, title } = addressOf(request);
-        add(samples, title, await send(fleet, request));
+        const name = (await request.prepare?.(await fleet.client)) ?? request.name;
+        add(samples, title, await send(fleet, { ...request, name }));
         if (request.lingersMs) await sleep(request.lingersMs);
         // This waits behind the round of planning that a change begins.
         if (method !== 'GET') await send(fleet, { id: 'getSession' });
@@ -139,6 +142,7 @@ function measure(size: Size, rounds: number): Promise<Measured> {
     dataDir = made;
     storeHistory(dataDir, size.services);
     addPages(dataDir, THIS_VERSION);
+    addReplayNode(dataDir);
     writeArguments(dataDir);
   });
 }

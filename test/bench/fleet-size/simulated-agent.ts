@@ -10,6 +10,17 @@ const BOOT_MS = 300;
 const ROOM = 250;
 const USAGE = { cpu: 0.1, memory: 2 ** 24 };
 
+/** An instance with this command passes its probe, and then fails. */
+export const FAILING_COMMAND = 'false';
+
+/** By resource, the answers of a host that has sampled nothing, evicted nothing and limited nothing. */
+const ANSWERS: Record<string, object> = {
+  logs: { log: 'A line that an instance printed.\n'.repeat(100) },
+  samples: { now: 0, samples: [] },
+  evictions: { evicted: [], sharedBytes: 0 },
+  shaping: { until: null },
+};
+
 /** Speaks the agent's API, and runs nothing: an instance is ready, or gone, a moment after its command. */
 export class SimulatedAgent {
   readonly name: string;
@@ -65,9 +76,11 @@ export class SimulatedAgent {
 
   async #answer(request: IncomingMessage, response: ServerResponse): Promise<void> {
     const state = (): AgentState => ({ host: this.#host, instances: [...this.instances.values()] });
-    const [resource, id] = String(request.url)
+    const [resource = '', id, part] = String(request.url)
       .slice(AGENT_API.length + 1)
-      .split('/');
+      .split(/[/?]/);
+    const fixed = ANSWERS[part ?? resource];
+    if (fixed) return void response.end(JSON.stringify(fixed));
     if (resource === 'events') {
       this.links++;
       this.#stream = response;
@@ -87,15 +100,17 @@ export class SimulatedAgent {
       const fresh = { id, ...labelsOf(command.spec), createdAt: Date.now() };
       this.#change({ ...(known ?? { ...fresh, address: this.#free.shift() }), version, state: 'starting' });
     }
-    setTimeout(() => this.#finish(id, version), BOOT_MS).unref();
+    const fails = command.goal !== 'gone' && command.spec.command?.[0] === FAILING_COMMAND;
+    setTimeout(() => this.#finish(id, version, fails), BOOT_MS).unref();
   }
 
-  #finish(id: string, version: number): void {
+  #finish(id: string, version: number, fails: boolean): void {
     const instance = this.instances.get(id);
     if (instance?.version !== version) return;
     if (instance.state === 'starting') {
       const startup = { image: 'local' as const, pull: 0, boot: BOOT_MS, probe: 0 };
-      this.#change({ ...instance, state: 'ready', readyAt: Date.now(), startup });
+      const ready = { ...instance, state: 'ready' as const, readyAt: Date.now(), startup };
+      this.#change(fails ? { ...ready, state: 'failed', reason: 'It exited with 1.' } : ready);
     } else {
       this.instances.delete(id);
       this.#free.push(String(instance.address));

@@ -1,11 +1,13 @@
 import { FEED_FORMAT } from '../../../dns-lb/follow/wire.ts';
 import { DOCUMENTS } from '../../../fleet/api/openapi.ts';
 import { ROUTES } from '../../../fleet/api/routes.ts';
+import type { Client } from '../../../lib/client/client.ts';
 import { API } from '../../../lib/model/api-wire.ts';
 import { SESSION_PATH } from '../../../lib/model/session.ts';
 import { CAPACITY } from '../fleet-size/catalogue.ts';
 import { checkCovered, type LeftOut } from './coverage.ts';
 import { DAYS, WATCHED } from './history.ts';
+import { REPLAY_NODE, readyInstance, rollBack } from './preparations.ts';
 
 /** What only the running fleet can say. */
 export interface Surroundings {
@@ -24,6 +26,8 @@ export interface Request {
   note?: string;
   /** How long to wait for what it sets off later. */
   lingersMs?: number;
+  /** Brings about what it needs, untimed. It may resolve to the path's parameter. */
+  prepare?(client: Client): Promise<string | undefined>;
 }
 
 const MOUNTED = [
@@ -33,17 +37,8 @@ const MOUNTED = [
 ];
 
 export const ROUTES_LEFT_OUT: LeftOut = {
-  'they pass the request on to one agent, which does the work': [
-    'getLogs',
-    'sampleHost',
-    'evictImages',
-    'shapeLinks',
-    'unshapeLinks',
-  ],
   'it waits for a certificate authority': ['renewCertificate'],
-  'it needs a new rollback each time, and then stores as applyService does': ['restoreService'],
   'they need volumes, which simulated agents lack': ['moveService', 'deleteVolumes'],
-  'they need a replay node, whose play would disturb the other times': ['startReplay', 'stopReplay'],
 };
 
 const BUILD = { runtime: 'process', command: ['true'] };
@@ -61,6 +56,7 @@ function reads({ board }: Surroundings): Request[] {
   const moreLists = ['Sites', 'Secrets', 'Certificates', 'Records', 'NameServers'];
   return [
     { id: 'getStatus' },
+    { id: 'getStatus', query: 'hostsOnly=true' },
     ...[0, 25].map((limit) => ({ id: 'getStatus', query: `limit=${limit}&service=${WATCHED}` })),
     { id: 'getStatus', query: 'limit=25&find=s1' },
     ...['', 's1'].map((find) => ({ id: 'getFleet', query: `find=${find}&limit=25` })),
@@ -87,13 +83,21 @@ function changes({ spare }: Surroundings): Request[] {
     { id: 'applyService', name, body: { ...ADDED, capacity: CAPACITY + 1 }, note: 'changed' },
     { id: 'scaleService', name, body: { count: 2 } },
     { id: 'holdService', name, body: { kind: 'pinned', count: 1 } },
+    { id: 'getLogs', prepare: (client) => readyInstance(client, name) },
+    { id: 'restoreService', name, prepare: (client) => rollBack(client, name) },
     { id: 'resumeService', name },
     { id: 'swapService', name, body: { build: 'b' } },
     { id: 'seedHistory', name, body: { interval: 60, demand: SEED_ROWS }, note: 'an hour' },
     { id: 'deleteService', name },
+    { id: 'startReplay', name: REPLAY_NODE, body: { service: WATCHED }, note: 'all of a history' },
+    { id: 'stopReplay', name: REPLAY_NODE },
     { id: 'makeTunnelKey' },
     { id: 'addHost', query: 'force=true', body: spare, lingersMs: 50 },
     { id: 'labelHost', name: spare.name, body: { labels: { disk: 'ssd' } } },
+    { id: 'sampleHost', name: spare.name, body: { everyMs: 1000 } },
+    { id: 'evictImages', name: spare.name, body: { images: [] } },
+    { id: 'shapeLinks', name: spare.name, body: { clients: { mbits: 10 }, seconds: 1 } },
+    { id: 'unshapeLinks', name: spare.name },
     { id: 'drainHost', name: spare.name },
     { id: 'undrainHost', name: spare.name },
     { id: 'setSite', name: 'north', body: { networks: ['10.1.0.0/16'] } },
