@@ -11,23 +11,31 @@ import { Script } from 'node:vm';
 import type { Command } from 'commander';
 import { type BuildOptions, build, type Plugin } from 'esbuild';
 import ts from 'typescript';
+import { applyCommand } from '../../cli/commands/apply.ts';
+import { certificateCommand } from '../../cli/commands/certificate.ts';
+import { hostLabelCommand, plainHostCommands } from '../../cli/commands/host.ts';
+import { recordCommand } from '../../cli/commands/record.ts';
+import { countCommands, pauseCommands } from '../../cli/commands/scaling.ts';
+import { secretCommand } from '../../cli/commands/secret.ts';
+import { serviceCommands } from '../../cli/commands/service.ts';
+import { siteCommand } from '../../cli/commands/site.ts';
+import { statusCommands } from '../../cli/commands/status.ts';
+import { volumeCommand } from '../../cli/commands/volume.ts';
 import { packageVersion } from '../../lib/support/package-version.ts';
 import { zodInEnglish } from './bundles.ts';
 
-/** Each function that makes commands has a bundle of its own. With it stands its file in cli/commands/. */
-const CLIENT_COMMANDS = {
-  applyCommand: 'apply',
-  certificateCommand: 'certificate',
-  countCommands: 'scaling',
-  hostLabelCommand: 'host',
-  pauseCommands: 'scaling',
-  plainHostCommands: 'host',
-  recordCommand: 'record',
-  secretCommand: 'secret',
-  serviceCommands: 'service',
-  siteCommand: 'site',
-  statusCommands: 'status',
-  volumeCommand: 'volume',
+/** By file in cli/commands/, the functions that make its commands. Each function has a bundle of its own. */
+const CLIENT_COMMANDS: Record<string, (() => Command | Command[])[]> = {
+  apply: [applyCommand],
+  certificate: [certificateCommand],
+  host: [hostLabelCommand, plainHostCommands],
+  record: [recordCommand],
+  scaling: [countCommands, pauseCommands],
+  secret: [secretCommand],
+  service: [serviceCommands],
+  site: [siteCommand],
+  status: [statusCommands],
+  volume: [volumeCommand],
 };
 
 /** Each takes milliseconds to load, and a plain query needs none of them. */
@@ -96,7 +104,9 @@ export async function bundleClientCommands(folder: string): Promise<void> {
   const entry = (contents: string): BuildOptions['stdin'] => ({ contents, resolveDir: process.cwd() });
   const zod = { stdin: entry("export * from 'zod';"), outfile: join(folder, 'zod.bundle.cjs') };
   await build({ ...COMMON, ...zod, plugins: [zodInEnglish] });
-  for (const [maker, file] of Object.entries(CLIENT_COMMANDS)) {
+  const makers = Object.entries(CLIENT_COMMANDS).flatMap(([file, each]) => each.map((make) => ({ file, make })));
+  for (const { file, make } of makers) {
+    const maker = make.name;
     const bundle = `${maker}.bundle.js`;
     await build({
       ...COMMON,
@@ -117,8 +127,7 @@ export async function bundleClientCommands(folder: string): Promise<void> {
       plugins: [loadedOnUse, withoutUnusedConstants],
     });
     writeBytecode(join(folder, bundle));
-    const commands: Command | Command[] = (await import(`../../cli/commands/${file}.ts`))[maker]();
-    for (const name of [commands].flat().flatMap(namesOf)) writeFileSync(join(folder, `${name}.command`), bundle);
+    for (const name of [make()].flat().flatMap(namesOf)) writeFileSync(join(folder, `${name}.command`), bundle);
   }
 }
 
