@@ -5,7 +5,7 @@ const PROBE_EVERY_MS = 1000;
 const MOST_PATIENCE_MS = 60_000;
 const MISSES_TO_LEAVE = 3;
 // Waiting a tenth of the time so far delays a quick start by little, and leaves a slow one the processor.
-const READINESS_PAUSE = { share: 0.1, shortestMs: 3, longestMs: 100 };
+const READINESS_PAUSE = { share: 0.1, shortestMs: 1, longestMs: 100 };
 // Most starts are over by then, and the faults that their probes met are no news.
 const QUIET_FOR_MS = 1000;
 

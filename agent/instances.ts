@@ -204,7 +204,7 @@ export class Instances extends EventEmitter<{ event: [AgentEvent]; warning: [str
         return chooseAddress(driver.subnet, taken, this.#store.pastUses, spec.service, now, spares);
       },
       waitsFor: (passed) => this.#forwarder?.lacks(passed),
-      admit: async (passed) => this.#forwarder?.admit(passed),
+      admit: this.#forwarder?.admit.bind(this.#forwarder),
       ttlRanOut: async (id) => this.#forwarder?.ttlRanOut(id),
       refusePaused: async () => this.#refusals?.bringInStep(),
       openConnections: (id) => this.#connections.open(id),
@@ -228,8 +228,9 @@ export class Instances extends EventEmitter<{ event: [AgentEvent]; warning: [str
   #announce(record: InstanceRecord, previous: InstanceRecord | undefined): void {
     if (record.stage !== previous?.stage) {
       this.#forwarder?.stageChanged(record.id);
-      if (previous && isPaused(previous) && !isPaused(record) && record.stage !== 'probing')
-        void this.#refusals?.bringInStep();
+      // A resume has already lifted its refusal.
+      const isResumed = record.stage === 'probing' || record.stage === 'ready';
+      if (previous && isPaused(previous) && !isPaused(record) && !isResumed) void this.#refusals?.bringInStep();
     } else if (record.unready !== previous.unready) {
       this.#forwarder?.weightChanged();
     }

@@ -61,9 +61,12 @@ export interface InstanceRecord {
   removal?: number;
 }
 
-/** How the work of one stage ended. `took` is in milliseconds, and `pullMs` is the part of a boot that was a pull. */
+/**
+ * How the work of one stage ended. `took` is in milliseconds, and `pullMs` is the part of a boot that was a pull. A
+ * resume `isServing` if the instance has passed a probe, and clients can already reach it.
+ */
 export type Result = { from: Stage } & (
-  | { done: true; took: number; image?: ImageSource; pullMs?: number }
+  | { done: true; took: number; image?: ImageSource; pullMs?: number; isServing?: boolean }
   | { done: false; reason: string; lastLog?: string }
 );
 
@@ -127,6 +130,11 @@ const STAGE_AFTER: Partial<Record<Stage, Stage>> = {
   cleaning: 'failed',
 };
 
+function stageAfter({ stage, standby }: InstanceRecord, { isServing }: Result & { done: true }): Stage {
+  if (standby && (stage === 'probing' || stage === 'draining')) return 'pausing';
+  return stage === 'resuming' && isServing ? 'ready' : (STAGE_AFTER[stage] ?? stage);
+}
+
 const LOG_LINES_IN_REASON = 5;
 
 function lastOutput(log = ''): string {
@@ -145,14 +153,14 @@ export function withLastLog(record: InstanceRecord, lastLog: string | undefined)
 const CANNOT_FAIL: readonly Stage[] = ['draining', 'stopping', 'cleaning', 'failed', 'gone'];
 
 export function afterResult(record: InstanceRecord, result: Result, now: number): InstanceRecord {
-  const { stage: from, standby } = record;
+  const from = record.stage;
   // A command moved it on while the work was running.
   if (result.from !== from) return record;
   if (!result.done) {
     if (CANNOT_FAIL.includes(from)) return record;
     return withLastLog({ ...inStage(record, 'cleaning'), reason: result.reason }, result.lastLog);
   }
-  const stage = standby && (from === 'probing' || from === 'draining') ? 'pausing' : (STAGE_AFTER[from] ?? from);
+  const stage = stageAfter(record, result);
   const next = { ...inStage(record, stage), startup: startupAfter(record, result) };
   if (from === 'probing') next.startedAt ??= now;
   if (from === 'stopping') next.removal = Math.round(result.took);

@@ -22,6 +22,8 @@ const LOG_WAIT_MS = 500;
 // No client waits for the clean-up, which is the last chance to read the log.
 const FINAL_LOG_WAIT_MS = 15_000;
 const DISMISSED_STOP_SECONDS = 3;
+// Without a reason, each abort would make an error and capture its stack, while clients wait for the next stage.
+const STAGE_OVER = new DOMException('The stage is over.', 'AbortError');
 
 /** What a supervisor needs of the host that its instance runs on. */
 interface SupervisorHost extends Prober {
@@ -32,8 +34,8 @@ interface SupervisorHost extends Prober {
   chooseAddress(record: InstanceRecord): string | undefined;
   /** What the host must still be sent before the instance can take clients, as a sentence. */
   waitsFor(record: InstanceRecord): string | undefined;
-  /** Resolves once clients can reach an instance that has passed a probe. */
-  admit(record: InstanceRecord): Promise<void>;
+  /** Resolves once clients can reach an instance that has passed a probe. Absent where they come straight to it. */
+  admit?(record: InstanceRecord): Promise<void>;
   /** Resolves once clients that keep their connections have been told to go, if they must. */
   ttlRanOut(id: string): Promise<void>;
   /** Resolves once the addresses of paused instances refuse connections, and no others do. */
@@ -59,7 +61,7 @@ export class Supervisor {
   readonly #exit: ExitWatch;
   /** The last resume. The runtime may still be working on it when the instance has already answered. */
   #resumed: Promise<unknown> = Promise.resolve();
-  /** It answered a probe as it was resumed, which the stage that follows need not repeat. */
+  /** It answered a probe as it was resumed, which need not be repeated before its admission. */
   #hasAnswered = false;
   readonly #dismissal: PromiseWithResolvers<void> = Promise.withResolvers();
   #isDismissed = false;
@@ -100,7 +102,7 @@ export class Supervisor {
     if (record === previous) return;
     this.#host.commit(record, previous);
     this.#record = record;
-    if (record.stage !== previous.stage) this.#interrupt.abort();
+    if (record.stage !== previous.stage) this.#interrupt.abort(STAGE_OVER);
   }
 
   async logs(lines: number): Promise<string> {
@@ -137,7 +139,7 @@ export class Supervisor {
         await pause(RETRY_MS, interrupt.signal, this.#host.clock);
       } finally {
         // Ends the probes, if an exit ended the stage.
-        interrupt.abort();
+        interrupt.abort(STAGE_OVER);
       }
     }
     this.#exit.close();
@@ -146,9 +148,10 @@ export class Supervisor {
   async #attempt(from: Stage, signal: AbortSignal): Promise<Result> {
     try {
       const began = this.#host.clock.monotonic();
-      let outcome: { image?: ImageSource; pullMs?: number } = {};
+      let outcome: { image?: ImageSource; pullMs?: number; isServing?: boolean } = {};
       if (from === 'pulling') outcome = { image: await this.#pull(signal) };
       else if (from === 'booting') outcome = { pullMs: await this.#boot(signal) };
+      else if (from === 'resuming') outcome = { isServing: await this.#resume(signal) };
       else await this.#work(from, signal);
       return { from, done: true, took: this.#host.clock.monotonic() - began, ...outcome };
     } catch (error) {
@@ -190,8 +193,9 @@ export class Supervisor {
       case 'probing':
         if (this.#hasAnswered) this.#hasAnswered = false;
         else await this.#probe(signal);
-        if (!this.#record.standby) await this.#awaitIngress(signal);
-        return this.#record.standby || this.#host.admit(this.#record);
+        // With no wait before it, the admission shares the proxy's update that this stage has set off.
+        if (!this.#record.standby && this.#host.waitsFor(this.#record) !== undefined) await this.#awaitIngress(signal);
+        return this.#record.standby || this.#host.admit?.(this.#record);
       case 'ready':
         return Promise.race([this.#watchHealth(signal), this.#exit.throwOnExit(signal)]);
       case 'draining': {
@@ -203,8 +207,6 @@ export class Supervisor {
         return pausable(driver).pause(id);
       case 'warm':
         return this.#exit.throwOnExit(signal);
-      case 'resuming':
-        return this.#resume(signal);
       case 'stopping':
       case 'cleaning':
         this.#exit.close();
@@ -254,7 +256,6 @@ export class Supervisor {
   /** It has no time limit: a first certificate can take long, and starting the instance again would not hasten it. */
   async #awaitIngress(signal: AbortSignal): Promise<void> {
     const waitsFor = (): string | undefined => this.#host.waitsFor(this.#record);
-    if (waitsFor() === undefined) return;
     const wait = async (): Promise<void> => {
       for (let reason = waitsFor(); reason !== undefined; reason = waitsFor()) {
         this.#noteProbe(reason);
@@ -264,13 +265,19 @@ export class Supervisor {
     await Promise.race([wait(), this.#exit.throwOnExit(signal)]);
   }
 
-  /** A probe waits in the paused instance's socket, and is answered before the runtime has done its bookkeeping. */
-  async #resume(signal: AbortSignal): Promise<void> {
+  /**
+   * Resolves to whether it already serves. A probe waits in the paused instance's socket, and is answered before the
+   * runtime has done its bookkeeping.
+   */
+  async #resume(signal: AbortSignal): Promise<boolean> {
     const resumed = pausable(this.driver).resume(this.#record.id);
     this.#resumed = resumed.catch(() => undefined);
     await this.#host.refusePaused();
-    this.#hasAnswered = (await Promise.race([answersOverHttp(this.#host, this.launch, signal), resumed])) === true;
-    if (!this.#hasAnswered) await resumed;
+    const hasAnswered = (await Promise.race([answersOverHttp(this.#host, this.launch, signal), resumed])) === true;
+    if (!hasAnswered) await resumed;
+    const isServing = hasAnswered && !this.#host.admit;
+    this.#hasAnswered = hasAnswered && !isServing;
+    return isServing;
   }
 
   #noteProbe(probeFault: string): void {

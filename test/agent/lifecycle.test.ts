@@ -38,14 +38,15 @@ const happening = fc.oneof(command, fc.record({ probed: fc.constantFrom('well', 
   weight: 3,
   arbitrary: fc.record({
     done: fc.constantFrom(true, true, true, false),
+    isServing: fc.boolean(),
     from: fc.option(fc.constantFrom(...STAGES), { freq: 2 }),
   }),
 });
 
-function after(record, { goal, version, stopTimeout, probed, done, from }) {
+function after(record, { goal, version, stopTimeout, probed, done, from, isServing }) {
   if (probed) return afterHealth(record, probed === 'well' ? undefined : 'no answer');
   if (goal) return afterCommand(record, { ...readyCommand(), ...goneCommand({ version, stopTimeout }), goal });
-  return afterResult(record, { from: from ?? record.stage, done, took: 1, reason: 'It broke.' }, 1);
+  return afterResult(record, { from: from ?? record.stage, done, isServing, took: 1, reason: 'It broke.' }, 1);
 }
 
 test('in any order of commands, probes and results, an instance keeps the rules of its life', async () => {
@@ -57,11 +58,9 @@ test('in any order of commands, probes and results, an instance keeps the rules 
       if (event.version <= record.version) assert.equal(next, record, 'an old command is ignored');
       if (record.stage === 'gone') assert.equal(next.stage, 'gone', 'an ID that is gone never returns');
       if (record.reason) assert.equal(reportOf(next).state, 'failed', 'a failure is final');
-      if (next.stage === 'ready')
-        assert.ok(
-          record.stage === 'ready' || (record.stage === 'probing' && event.done),
-          'only a probe makes it ready',
-        );
+      const hasAnswered =
+        event.done && (record.stage === 'probing' || (record.stage === 'resuming' && event.isServing));
+      if (next.stage === 'ready') assert.ok(record.stage === 'ready' || hasAnswered, 'only a probe makes it ready');
       if (/stopping|pausing/.test(next.stage) && next.readyAt && !next.reason)
         assert.match(record.stage, /draining|stopping|pausing|warm|resuming/, 'it drains first');
       if (event.probed) {
@@ -79,7 +78,8 @@ test('in any order of commands, probes and results, an instance keeps the rules 
       if (event.goal === 'gone' && event.version > record.version)
         assert.equal(next.stopTimeout, event.stopTimeout ?? record.stopTimeout);
       if (isPaused(next)) assert.ok(next.startedAt, 'only what has passed a probe is paused');
-      if (isPaused(record)) assert.doesNotMatch(next.stage, /ready|draining/, 'it is resumed before it serves');
+      if (isPaused(record) && !hasAnswered)
+        assert.doesNotMatch(next.stage, /ready|draining/, 'it is resumed before it serves');
       if (event.goal && event.version > record.version) {
         const { state, phase, standby } = expectedOf({ reported: reportOf(record), pending: event });
         const report = reportOf(next);

@@ -150,8 +150,10 @@ export class DockerDriver implements Driver, Pausable, VolumeHost, ImageEvictor,
     return Promise.race([waitForExit(this.#container(id), signal), cutOff]);
   }
 
-  pause(id: string): Promise<void> {
-    return setPaused(this.#container(id), true);
+  async pause(id: string): Promise<void> {
+    await setPaused(this.#container(id), true);
+    // Its counters are found now, so that Docker is asked nothing more while a resume's first clients arrive.
+    if (!this.#locations.has(id)) await this.#locate(id).catch(() => undefined);
   }
 
   resume(id: string): Promise<void> {
