@@ -26,6 +26,8 @@ import type { AgentStore } from './state.ts';
 import { Supervisor } from './supervisor.ts';
 
 const RELEASE_WAIT_MS = 3000;
+// The fleet foresees a resume's steps, and reports of them would take the processor from it. Most are over by then.
+const QUIET_RESUME_MS = 50;
 
 interface InstancesParts {
   store: AgentStore;
@@ -225,20 +227,30 @@ export class Instances extends EventEmitter<{ event: [AgentEvent]; warning: [str
     this.#announce(record, previous);
   }
 
+  #report(record: InstanceRecord): void {
+    this.emit('event', { type: 'instance', instance: this.#reportOf(record) });
+  }
+
   #announce(record: InstanceRecord, previous: InstanceRecord | undefined): void {
+    const leavesPause = previous !== undefined && isPaused(previous) && record.stage !== previous.stage;
     if (record.stage !== previous?.stage) {
-      this.#forwarder?.stageChanged(record.id);
+      // HAProxy treats all paused instances alike.
+      if (!(leavesPause && isPaused(record))) this.#forwarder?.stageChanged(record.id);
       // A resume has already lifted its refusal.
       const isResumed = record.stage === 'probing' || record.stage === 'ready';
-      if (previous && isPaused(previous) && !isPaused(record) && !isResumed) void this.#refusals?.bringInStep();
+      if (leavesPause && !isPaused(record) && !isResumed) void this.#refusals?.bringInStep();
     } else if (record.unready !== previous.unready) {
       this.#forwarder?.weightChanged();
     }
     if (record.stage === 'gone') {
       this.#supervisors.delete(record.id);
       this.emit('event', { type: 'gone', id: record.id, removal: record.removal });
+    } else if (leavesPause && (record.stage === 'resuming' || record.stage === 'probing')) {
+      this.#platform.clock.after(QUIET_RESUME_MS, () => {
+        if (this.#supervisors.get(record.id)?.record === record) this.#report(record);
+      });
     } else {
-      this.emit('event', { type: 'instance', instance: this.#reportOf(record) });
+      this.#report(record);
     }
     // Clients are waiting for the event, which is written on the next tick, so counting begins after that.
     if (record.stage === 'ready' && previous?.stage !== 'ready')
