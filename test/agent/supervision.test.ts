@@ -12,7 +12,7 @@ async function deploy(t, changes) {
   await host.start();
   host.agent.instances.command('a', readyCommand(guestSpec({ runtime: 'docker', image: 'web', ...changes })));
   const after = (seconds) => world.clock.run(seconds * 1000).then(() => host.agent.instances.reports()[0]);
-  return { containers: host.runtime.containers, after };
+  return { containers: host.runtime.containers, instances: host.agent.instances, after };
 }
 
 test('an instance that never passes a probe fails at its startTimeout, with the last fault', async (t) => {
@@ -28,4 +28,19 @@ test('an instance that stops answering leaves rotation, fails after restartAfter
   assert.equal((await after(99)).state, 'unready');
   assert.match((await after(70)).reason, /failed every probe for 100 s: no answer/);
   assert.equal(containers.size, 0);
+});
+
+test('a resume is not reported at once, but one that takes long is', async (t) => {
+  const { containers, instances, after } = await deploy(t, {});
+  const command = readyCommand(guestSpec({ runtime: 'docker', image: 'web' }));
+  instances.command('a', { ...command, goal: 'warm', drainTimeout: 0, version: 2 });
+  assert.equal((await after(10)).state, 'warm');
+  containers.get('a').hungSince = 0;
+  const reports = [];
+  instances.on('event', ({ instance }) => instance && reports.push(instance));
+  instances.command('a', { ...command, version: 3 });
+  assert.deepEqual(reports, []);
+  const report = await after(0.9);
+  assert.deepEqual([report.state, report.version], ['starting', 3]);
+  assert.deepEqual(reports.at(-1), report);
 });
