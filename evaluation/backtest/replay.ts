@@ -17,7 +17,9 @@ export interface Recording {
 }
 
 export function recordingOfSamples(samples: Pick<Sample, keyof Counted>[], notes: string[] = []): Recording {
-  const rows = samples.flatMap(({ time, interval, demand }) => (demand === null ? [] : { time, interval, demand }));
+  const rows = samples
+    .filter((sample): sample is Counted => sample.demand !== null)
+    .map(({ time, interval, demand }) => ({ time, interval, demand }));
   return { rows, gaps: samples.length - rows.length, notes };
 }
 

@@ -96,7 +96,7 @@ export class HistoryStore {
     const sql = `SELECT time, interval, demand FROM samples
       WHERE ${IN_SERIES} AND time > :after AND time < :before AND interval IS NOT NULL ORDER BY time DESC LIMIT :limit`;
     const rows = this.#tables.rows(sql, { ...this.#tables.seriesKey({ service, site }), after, before, limit });
-    return rows.reverse().map((row) => ({ service, site, ...row }) as Sample);
+    return rows.reverse().map(({ time, interval, demand }) => ({ service, site, time, interval, demand }) as Sample);
   }
 
   /** Yields the samples of every service and unit, one series after another. */
