@@ -5,6 +5,7 @@ import { registryAccessSchema } from './image.ts';
 import { instanceIdSchema, instanceReportSchema, instanceSpecSchema } from './instance.ts';
 import { imageReportSchema, imagesEventSchema } from './pull-ahead.ts';
 import { lookupEventSchema } from './resolver.ts';
+import { responsesSchema } from './responses.ts';
 import { secretValuesSchema } from './secret.ts';
 import { agentFields } from './service.ts';
 
@@ -69,6 +70,13 @@ export const connectionsSchema = z.object({
   requests: z.int().nonnegative().optional(),
   /** Of those requests, the ones that were answered with a status of 500 or more. */
   errors: z.int().nonnegative().optional(),
+  /** The mean of `open` since the last report. */
+  busy: z.number().nonnegative().optional(),
+  /** The requests that ended since the last report, and the milliseconds that they spent at the instance. */
+  answered: z.int().nonnegative().optional(),
+  servedMs: z.number().nonnegative().optional(),
+  /** Of the `open` connections, those that the program has yet to accept. */
+  unaccepted: z.int().nonnegative().optional(),
 });
 export type Connections = z.output<typeof connectionsSchema>;
 
@@ -83,6 +91,10 @@ const connectionsEventSchema = z.object({
   instances: z.record(z.string(), connectionsSchema.nullable()),
   /** The time that this report covers, by the agent's clock, since reports can arrive in a bunch. */
   spanMs: z.number().nonnegative(),
+  /** By service, the requests that wait in the host's proxy for an instance with room, if there are any. */
+  queued: z.record(z.string(), z.int().positive()).optional(),
+  /** By service, the requests that the host's proxy finished since the last report, if there are any. */
+  responses: z.record(z.string(), responsesSchema).optional(),
 });
 export type ConnectionsEvent = z.output<typeof connectionsEventSchema>;
 

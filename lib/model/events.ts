@@ -29,6 +29,8 @@ export type FleetEvent =
   | { type: 'overdue'; service: string; site: string; optimizer: string }
   /** Running counts put demand per interval at `demand`, which is more than the target can serve. */
   | { type: 'burst'; service: string; site: string; demand: number; optimizer?: string }
+  /** Hosts have reported on a service with no `capacity`. It may come ten times a second, so only nodes hear it. */
+  | { type: 'load'; service: string; site: string; optimizer?: string }
   /** A lookup or a client has found the service asleep. The decision that starts it follows. */
   | { type: 'wake'; service: string; site: string }
   | ({ type: 'decision' } & Decision)

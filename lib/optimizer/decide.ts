@@ -8,6 +8,9 @@ import { formatNumber } from '../model/units.ts';
 import { describeHold } from './damping.ts';
 import { checkForecast, checkSpread } from './forecast-check.ts';
 import { DEFAULT_GOAL } from './goal.ts';
+import { follow } from './load/follow.ts';
+import type { Load, Terms } from './load/meter.ts';
+import { describeFollowed } from './load/reasons.ts';
 import type { Policy, Sized, SizingState } from './size.ts';
 import { size } from './size.ts';
 import { shownDemand } from './sizing.ts';
@@ -39,10 +42,13 @@ export interface ScalingInput {
   demand: number | null;
   /** The part of `demand` that came from lookups with no connection after them. */
   unbacked?: number;
+  /** Set for a service with no `capacity`, whose count follows its load. */
+  following?: { load: Load; terms: Terms };
 }
 
-/** The predictor's unchecked message, the reason why no forecast came, or the demand of a burst. */
-export type ForecastInput = { payload: unknown; spread?: unknown } | { fault: string } | { burst: number };
+/** The predictor's unchecked message, the reason why no forecast came, the demand of a burst, or word of a new load. */
+export type ForecastInput =
+  { payload: unknown; spread?: unknown } | { fault: string } | { burst: number } | { isLoad: true };
 
 export interface Decided {
   decision: Decision;
@@ -57,7 +63,7 @@ export function limitsOf({ service: { replicas }, asleep, atSite }: ScalingInput
   return { replicas: asleep ? { min: 0, max: 0 } : { min: Math.max(replicas.min, least), max: replicas.max } };
 }
 
-interface Load {
+interface Basis {
   /** Per interval; null if nothing is known. */
   load: number | null;
   forecast: number | null;
@@ -68,8 +74,9 @@ interface Load {
   fault?: string;
 }
 
-function loadOf(input: ForecastInput, { service, demand, atSite }: ScalingInput, capacity: number): Load {
+function loadOf(input: ForecastInput, { service, demand, atSite }: ScalingInput, capacity: number): Basis {
   if ('burst' in input) return { load: input.burst, forecast: null, basis: 'A burst of' };
+  if ('isLoad' in input) return { load: null, forecast: null, basis: 'A forecast' };
   const plausible = Math.max(capacity * service.replicas.max, demand ?? 0);
   const checked = 'fault' in input ? input : checkForecast(input.payload, plausible);
   if ('fault' in checked) {
@@ -110,6 +117,23 @@ export function decide(
   if (facts.asleep) {
     reasons.push('Asleep until the next lookup.');
     nextState = undefined;
+  } else if (facts.following) {
+    const expected = 'isLoad' in input || 'burst' in input ? state?.forecast : (load ?? undefined);
+    // Clients whose site has no instance yet show only in its forecast.
+    const least = Math.max(
+      core?.count ?? 0,
+      expected ? 1 : 0,
+      isMix(service.use) && expected ? mixOf(service, 1).length : 0,
+    );
+    const within = { min: withinLimits(least, limits), max: limits.replicas.max };
+    const rate = expected === undefined ? undefined : expected / facts.interval;
+    const question = { ...facts.following, forecast: rate, limits: within, current, now };
+    const followed = follow(state?.following, question, policy);
+    after = followed.count;
+    nextState = { following: followed.state, forecast: expected };
+    reasons.push(fault && `${fault}.`, ...describeFollowed(followed, question));
+    if (followed.useful > within.max || followed.useful < Math.max(service.replicas.min, core?.count ?? 0))
+      reasons.push(describeLimit(followed.useful, withinLimits(followed.useful, { replicas: within }), service));
   } else if (load === null) {
     reasons.push(`${basis} would be used, but there is none. Holds at ${after}.`);
   } else {

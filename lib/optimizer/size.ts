@@ -3,6 +3,7 @@ import { type Service, withinLimits } from '../model/service.ts';
 import { isCertain, type Spread } from '../model/spread.ts';
 import { type Damped, type Damping, type DampingState, damp } from './damping.ts';
 import { type Account, type Bet, DEFAULT_GOAL, headRoomFor, NEW_ACCOUNT, settle } from './goal.ts';
+import type { Following } from './load/follow.ts';
 import { instancesFor, instancesWorthRunning } from './sizing.ts';
 
 export interface Policy {
@@ -12,6 +13,8 @@ export interface Policy {
   goal?: number;
   /** Fixes the head-room that the goal would steer, to trace a curve of cost against unserved demand. */
   headRoom?: number;
+  /** The most starts a minute, over time, for a service with no `capacity`. */
+  starts?: number;
 }
 
 /** What the optimizer remembers of one service. */
@@ -20,6 +23,9 @@ export interface SizingState {
   account?: Account;
   /** The last decision that the goal steered, until its interval has ended. */
   bet?: Bet & { count: number };
+  /** For a service with no `capacity`, as is the last `forecast` of its demand. */
+  following?: Following;
+  forecast?: number;
 }
 
 /** The numbers that one count rests on. Demand and capacity are per interval. */

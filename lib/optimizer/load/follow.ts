@@ -1,0 +1,131 @@
+import { ROUNDING_NOISE } from '../../model/capacity.ts';
+import { type Service, withinLimits } from '../../model/service.ts';
+import { type DampingState, damp } from '../damping.ts';
+import { DEFAULT_GOAL } from '../goal.ts';
+import { allowedWaitMs, type Load, type Terms } from './meter.ts';
+import { slotsForArrivals, slotsForBacklog } from './queueing.ts';
+
+export const DEFAULT_STARTS = 6;
+
+/** What the optimizer remembers of a service whose count follows its load. */
+export interface Following {
+  peaks: DampingState;
+  count: number;
+  /** Starts beyond the allowance. It lengthens the hold, and shortens it while it is negative. */
+  debt: number;
+  time: number;
+}
+
+export interface LoadQuestion {
+  load: Load;
+  terms: Terms;
+  /** Arrivals a second. */
+  forecast?: number;
+  limits: Pick<Service['replicas'], 'min' | 'max'>;
+  current: number;
+  now: number;
+}
+
+export interface LoadPolicy {
+  /** The share of requests that may wait too long, where instances start too slowly to take a backlog. */
+  goal?: number;
+  /** The most starts a minute, over time. */
+  starts?: number;
+}
+
+/** The rule that asks for the most instances. */
+export type Cause = 'idle' | 'backlog' | 'arrivals' | 'head-room' | 'margin' | 'cpu' | 'unknown' | 'trial';
+
+export interface Followed {
+  state: Following;
+  cause: Cause;
+  /** The count before any limit, then within what is known to help, and then as it is to be. */
+  needed: number;
+  useful: number;
+  count: number;
+  /** The seconds left of a hold that keeps the count above the need. */
+  hold?: number;
+}
+
+// Instances are added once they are this busy, and none goes unless the rest would then be less busy than `kept`.
+const BUSY = { most: 0.9, kept: 0.82, cpu: 0.8, cpuKept: 0.65 };
+// From a request joining a queue until the count has risen, and the time that a start may then have to spare.
+const NOTICE_MS = 50;
+const LEAST_SPARE_MS = 250;
+// A backlog that a slow start cannot save is worked off in this share of the start's time.
+const SLOW_BACKLOG = 0.3;
+const ANSWERS_FOR_TRIAL = 5;
+const HOLD = { ms: 15_000, starts: 12, mostMs: 600_000 };
+// Each `scale` starts of debt lengthen the hold by a factor of e. Aiming below the limit leaves room for the debt.
+const DEBT = { scale: 15, least: -20, most: 60, heeded: 40, aim: 5 / 6 };
+
+const whole = (count: number): number => Math.ceil(count - ROUNDING_NOISE);
+
+type Needs = Partial<Record<Cause, number>>;
+
+function needsAt(concurrency: number, serviceMs: number, question: LoadQuestion, goal: number): Needs {
+  const { load, terms, forecast = 0, current } = question;
+  const waitMs = allowedWaitMs(terms, serviceMs);
+  const spareMs = waitMs - terms.startMs - NOTICE_MS;
+  const isQuick = spareMs >= LEAST_SPARE_MS;
+  const clearMs = isQuick ? spareMs : Math.max(SLOW_BACKLOG * terms.startMs, Math.min(waitMs, LEAST_SPARE_MS));
+  const slotsAt = (rate: number): number => (rate * serviceMs) / 1000;
+  // A few seconds hold too few long requests to tell their rate.
+  const rate = serviceMs > waitMs ? Math.min(load.rate, load.usualRate) : load.rate;
+  const expected = slotsAt(Math.max(forecast, load.usualRate));
+  return {
+    backlog: whole(slotsForBacklog(load.inFlight, clearMs / serviceMs) / concurrency),
+    arrivals: whole(slotsAt(rate) / concurrency / BUSY.most),
+    'head-room': isQuick ? 0 : whole(slotsForArrivals(expected, waitMs / serviceMs, goal) / concurrency),
+    margin: Math.min(whole(slotsAt(Math.min(load.usualRate, 2 * load.rate)) / concurrency / BUSY.kept), current),
+  };
+}
+
+/** Until requests have waited, each instance is given nearly twice what it is known to take. */
+function needsBeforeLimit({ load, terms, current }: LoadQuestion): Needs {
+  const { handled, serviceMs = 0 } = load.learned;
+  const isQuick = serviceMs <= allowedWaitMs(terms, 0);
+  const known = isQuick ? Math.max(handled, load.inFlight / Math.max(load.ready, 1)) : handled;
+  return { unknown: Math.min(whole(load.inFlight / (1.9 * known)), current) };
+}
+
+function needsOf(question: LoadQuestion, goal: number): Needs {
+  const { load, current } = question;
+  const { concurrency, serviceMs, handled } = load.learned;
+  const needs = concurrency && serviceMs ? needsAt(concurrency, serviceMs, question, goal) : needsBeforeLimit(question);
+  // A program that spins with no clients would otherwise call for one instance after another.
+  if (load.inFlight > 0 || load.rate >= 0.1)
+    needs.cpu = Math.max(whole(load.cpu / BUSY.cpu), Math.min(whole(load.cpu / BUSY.cpuKept), current));
+  if (load.isSuspect && load.answeredAtCount >= ANSWERS_FOR_TRIAL && load.ready >= current)
+    needs.trial = Math.min(2 * current, whole(load.inFlight / handled));
+  return needs;
+}
+
+/** Short requests soon show whether more instances help, so the count goes up only in steps that can show it. */
+function mostOfUse({ load, terms, current }: LoadQuestion): number {
+  const { ceiling, serviceMs = 0 } = load.learned;
+  return ceiling ?? (serviceMs < allowedWaitMs(terms, 0) ? Math.max(2 * load.proven + 1, current) : Infinity);
+}
+
+/** Works out the count for a service with no `capacity`. With no `state`, the current count begins a hold. */
+export function follow(state: Following | undefined, question: LoadQuestion, policy: LoadPolicy): Followed {
+  const { load, terms, limits, current, now } = question;
+  const { goal = DEFAULT_GOAL, starts = DEFAULT_STARTS } = policy;
+  let [cause, needed]: [Cause, number] = ['idle', 0];
+  for (const [rule, count] of Object.entries(needsOf(question, goal)))
+    if (count > needed) [cause, needed] = [rule as Cause, count];
+  const useful = Math.min(needed, mostOfUse(question));
+
+  const minutes = Math.max(now - (state?.time ?? now), 0) / 60_000;
+  const owed = Math.max((state?.debt ?? 0) - (minutes && DEBT.aim * starts * minutes), DEBT.least);
+  const forStarts = HOLD.ms * (DEFAULT_STARTS / starts) * Math.exp(Math.min(owed, DEBT.heeded) / DEBT.scale);
+  const holdSeconds = Math.min(Math.max(forStarts, HOLD.starts * terms.startMs), HOLD.mostMs) / 1000;
+  const within = (count: number): number => withinLimits(count, { replicas: limits });
+  const max = within(load.learned.ceiling ?? limits.max);
+  const need = { count: within(useful), demand: 0, capacity: 1, current: within(current), max, now };
+  const { state: peaks, count, hold } = damp(state?.peaks, need, { holdSeconds, margin: 0 });
+
+  const debt = Math.min(owed + Math.max(count - (state?.count ?? current), 0), DEBT.most);
+  const next = { peaks: peaks.filter((peak) => peak.count <= max), count, debt, time: now };
+  return { state: next, cause, needed, useful, count, hold: count > need.count ? Number(hold) : undefined };
+}
