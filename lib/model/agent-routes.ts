@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { agentStateSchema, commandSchema, epochSchema } from './agent-wire.ts';
+import { agentStateSchema, commandSchema, epochSchema, rationListSchema } from './agent-wire.ts';
 import { routeListSchema } from './ingress-wire.ts';
 import { weightRequestSchema } from './instance.ts';
 import { type Caller, rollCallSchema } from './ownership.ts';
@@ -127,6 +127,18 @@ export const AGENT_ROUTES = {
     from: 'leader',
     body: ['The plan', resolverPlanSchema],
     hasEpoch: true,
+  },
+  /**
+   * Replaces a forwarded host's rations, by service. An instance gets at most `limit` HTTP requests at once, and the
+   * rest wait in the proxy. A queue that lasts for `patienceMs` lifts the limit until the backlog has gone. The list is
+   * kept in memory, and lapses 30 s after the last call. A routed host ignores it.
+   */
+  setRations: {
+    method: 'PUT',
+    path: '/rations',
+    from: 'leader',
+    body: ['The list of rations', rationListSchema],
+    status: 202,
   },
   /** Has connections reported ten times a second, for 2 s. */
   reportNow: { method: 'POST', path: '/hurry', from: 'leader', status: 202 },

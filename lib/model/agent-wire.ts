@@ -3,6 +3,7 @@ import { numberBetween } from './fields.ts';
 import { figuresSchema, hostInfoSchema } from './host.ts';
 import { registryAccessSchema } from './image.ts';
 import { instanceIdSchema, instanceReportSchema, instanceSpecSchema } from './instance.ts';
+import { rationSchema } from './load.ts';
 import { imageReportSchema, imagesEventSchema } from './pull-ahead.ts';
 import { lookupEventSchema } from './resolver.ts';
 import { responsesSchema } from './responses.ts';
@@ -15,6 +16,8 @@ export const DEFAULT_AGENT_PORT = 7100;
 export const HEARTBEAT_MS = 1000;
 /** How long an agent reports connections ten times a second, after `reportNow`. */
 export const REPORT_NOW_MS = 2000;
+/** How long an agent keeps its rations after `setRations`. */
+export const RATIONS_LAPSE_MS = 30_000;
 
 /** Names the sender's epoch, on a request whose body does not. */
 export const EPOCH_HEADER = 'edgetide-epoch';
@@ -47,6 +50,8 @@ export const commandSchema = z.discriminatedUnion('goal', [
 export type Command = z.output<typeof commandSchema>;
 /** One that starts the instance if there is none. */
 export type KeepCommand = Exclude<Command, { goal: 'gone' }>;
+
+export const rationListSchema = z.object({ services: z.record(z.string(), rationSchema) });
 
 export const agentStateSchema = z.object({
   host: hostInfoSchema,
