@@ -2,6 +2,7 @@ import { z } from 'zod';
 
 /** What one instance did since its host's last report. Where requests are not seen, a connection stands for one. */
 export interface InstanceLoad {
+  id: string;
   inFlight: number;
   /** The mean of `inFlight` since the last report. */
   busy: number;

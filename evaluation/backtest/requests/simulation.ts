@@ -50,6 +50,7 @@ export interface Played {
 }
 
 class Instance {
+  readonly id: string;
   readonly readyAt: number;
   working = 0;
   /** The requests that wait inside it. */
@@ -59,7 +60,8 @@ class Instance {
   servedMs = 0;
   changedAt: number;
 
-  constructor(readyAt: number) {
+  constructor(id: number, readyAt: number) {
+    this.id = String(id);
     this.readyAt = readyAt;
     this.changedAt = readyAt;
   }
@@ -98,6 +100,7 @@ class RequestSimulation {
   #answered = 0;
   #queuedSince = 0;
   #ration: Ration | undefined;
+  #made = 0;
   #now = 0;
   #seenAt = 0;
   #outstandingMs = 0;
@@ -108,7 +111,7 @@ class RequestSimulation {
     this.#scaler = scaler;
     this.#sentAt = new Float64Array(requests.times.length);
     this.#waits = new Float64Array(requests.times.length);
-    this.#ready = Array.from({ length: Math.min(scaler.first, host.max) }, () => new Instance(0));
+    this.#ready = Array.from({ length: Math.min(scaler.first, host.max) }, () => new Instance(this.#made++, 0));
     this.#result.counts.push([0, this.#ready.length]);
   }
 
@@ -189,9 +192,9 @@ class RequestSimulation {
     const spanMs = this.#now - this.#seenAt;
     const instances = [...this.#ready, ...this.#draining, ...this.#unreported.splice(0)].map((instance) => {
       instance.settle(this.#now);
-      const { inFlight, answered, servedMs, busyMs } = instance;
+      const { id, inFlight, answered, servedMs, busyMs } = instance;
       instance.answered = instance.servedMs = instance.busyMs = 0;
-      return { inFlight, answered, servedMs, busy: busyMs / spanMs };
+      return { id, inFlight, answered, servedMs, busy: busyMs / spanMs };
     });
     const [queued, outstanding] = [this.#arrived - this.#sent, this.#outstandingMs / spanMs];
     [this.#seenAt, this.#outstandingMs] = [this.#now, 0];
@@ -210,7 +213,7 @@ class RequestSimulation {
   #grow(): void {
     const back = this.#draining.pop();
     if (back) return void this.#ready.push(back);
-    this.#starting.push(new Instance(this.#now + this.#host.startMs));
+    this.#starting.push(new Instance(this.#made++, this.#now + this.#host.startMs));
     if (this.#now >= this.#host.scoredFrom && this.#now < this.#host.until) this.#result.starts += 1;
   }
 
