@@ -6,6 +6,7 @@ import { capacityPerInterval } from '../../lib/model/units.ts';
 import { quote, validate } from '../../lib/model/validate.ts';
 import { DEFAULT_DAMPING } from '../../lib/optimizer/damping.ts';
 import { DEFAULT_GOAL } from '../../lib/optimizer/goal.ts';
+import { DEFAULT_STARTS } from '../../lib/optimizer/load/follow.ts';
 
 // The defaults and checks that a node and its form share. The browser loads this file too.
 
@@ -21,6 +22,7 @@ export const NUMBERS = {
   goal: { least: 0.001, most: 50, default: DEFAULT_GOAL * 100 },
   hold: { least: 0, most: 86_400, default: DEFAULT_DAMPING.holdSeconds },
   margin: { least: 0, most: 100, default: DEFAULT_DAMPING.margin * 100 },
+  starts: { least: 0.1, most: 10_000, default: DEFAULT_STARTS },
   coreCount: { least: 1, most: MOST_REPLICAS, whole: true, default: 1 },
   warmUp: { least: 0, most: 1_000_000, whole: true, default: 0 },
   speed: { least: 0.01, most: 1_000_000, default: 1_000_000 },

@@ -8,6 +8,7 @@ export default {
   outputs: ['count'],
   fields: {
     ...policyFields,
+    starts: numberField('bolt', NUMBERS.starts),
     fallback: { kind: 'flag', icon: 'life-ring', value: true },
     coreHost: { kind: 'text', icon: 'thumb-tack', value: '', suggest: 'hosts', check: checkName },
     coreCount: { ...numberField('cubes', NUMBERS.coreCount), shownWhen: ({ coreHost }) => Boolean(coreHost) },

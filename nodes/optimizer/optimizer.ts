@@ -7,8 +7,9 @@ import { decide, type ForecastInput } from '../../lib/optimizer/decide.ts';
 import type { SizingState } from '../../lib/optimizer/size.ts';
 import type { Behaviour, Context } from '../common/define-node.ts';
 import { nodeModule } from '../common/define-node.ts';
+import { NUMBERS } from '../common/form-rules.ts';
 import { watchSenders } from '../common/senders.ts';
-import { policyOf } from '../common/settings.ts';
+import { formNumber, policyOf } from '../common/settings.ts';
 import type { Message } from '../common/topic.ts';
 import {
   forgetReplay,
@@ -32,7 +33,8 @@ function forgetStale(memory: Memory, event: FleetEvent, fleet: Fleet): void {
 
 function optimizer(context: Context): Behaviour {
   const { id, form, fleet, send, show, keep } = context;
-  const policy = policyOf(form);
+  const starts = formNumber(form.starts, NUMBERS.starts, 'The starts a minute');
+  const policy = { ...policyOf(form), starts };
   const { damping, core } = policy;
   // The account tallies every head-room, so it holds for a new goal too.
   const memory = keep<Memory>('sizing', {
@@ -47,7 +49,7 @@ function optimizer(context: Context): Behaviour {
   const forecastArrived = fleet.optimize(id);
   let sawNoTopic = false;
 
-  function answer(topic: string, input: ForecastInput, message: Message): Message {
+  function answer(topic: string, input: ForecastInput, message: Message): Message | undefined {
     const key = stateKey(topic, message);
     const last = memory.get(key);
     const live = fleet.scalingInput(liveTopicOf(topic));
@@ -63,32 +65,38 @@ function optimizer(context: Context): Behaviour {
           ready: last?.count ?? 0,
           asleep: false,
           unbacked: 0,
+          following: undefined,
           demand,
         }
       : live;
     const now = message.replay && typeof message.time === 'number' ? message.time : Date.now();
     const { predictor = last?.predictor } = message;
-    const known = predictor === last?.predictor ? last?.state : last?.state && { peaks: last.state.peaks };
+    const { peaks, following } = last?.state ?? {};
+    const known = predictor === last?.predictor ? last?.state : last?.state && { peaks, following };
     const { decision, state, fault } = decide(known, input, facts, policy, now);
     memory.set(key, { state, count: decision.after, predictor });
 
     const { forecast, after } = decision;
+    // Loads come up to ten times a second, so only those that change the count go down the flow.
+    if ('isLoad' in input && after === (last?.count ?? facts.current)) return undefined;
+    const prompt = 'burst' in input ? ' burst' : 'isLoad' in input ? ' load' : undefined;
     if (!message.replay) {
       if ('payload' in input) senders.judge(senders.of(message), topic, fault);
-      if (!('burst' in input)) fleet.noteForecast(id, topic, fault);
+      if (!prompt) fleet.noteForecast(id, topic, fault);
       const trouble = fault ?? coreTrouble();
-      const basis = 'burst' in input ? ' burst' : forecast === null ? '' : ` ${formatNumber(forecast)}`;
+      const basis = prompt ?? (forecast === null ? '' : ` ${formatNumber(forecast)}`);
       const text = `${topic}${basis} → ${after}${trouble ? `: ${trouble}` : ''}`;
-      show(trouble || forecast === null ? 'yellow' : 'green', text, topic);
+      show(trouble || (forecast === null && !('isLoad' in input)) ? 'yellow' : 'green', text, topic);
     }
     return Object.assign(message, { payload: after, decision });
   }
 
-  /** Answers a burst or an overdue forecast, for which no predictor sends a message. */
+  /** Answers a burst, a load or an overdue forecast, for which no predictor sends a message. */
   function decideWithoutMessage({ service, site }: { service: string; site: string }, input: ForecastInput): void {
     const topic = topicOf({ service, site });
     const message = { topic, service, site };
-    if (!isOrphan(message, fleet)) send(answer(topic, input, message));
+    const answered = isOrphan(message, fleet) ? undefined : answer(topic, input, message);
+    if (answered) send(answered);
   }
 
   const troubleAtStart = coreTrouble();
@@ -107,6 +115,7 @@ function optimizer(context: Context): Behaviour {
       if (event.type === 'sample') sawNoTopic = false;
       if (event.type === 'gap' && event.stale) show('yellow', `${topicOf(event)} stale, holding`, topicOf(event));
       if (event.type === 'burst' && event.optimizer === id) decideWithoutMessage(event, { burst: event.demand });
+      if (event.type === 'load' && event.optimizer === id) decideWithoutMessage(event, { isLoad: true });
       if (event.type !== 'overdue' || event.optimizer !== id) return;
       const fault = sawNoTopic ? 'A forecast arrived without its topic' : 'No forecast arrived in time';
       if (form.fallback === false) fleet.noteForecast(id, topicOf(event), fault);

@@ -19,7 +19,7 @@ export interface SimulatedHost {
   scoredFrom: number;
   /** The end of the trace. */
   until: number;
-  /** The requests that something behind all instances, such as a database, works on at once. More slow each other down. */
+  /** The requests that something behind all instances, such as a database, works on at once. */
   shared?: number;
 }
 
@@ -170,8 +170,8 @@ class RequestSimulation {
     if (request === undefined) return;
     instance.working += 1;
     this.#waits[request] = this.#now - Number(this.#requests.times[request]);
-    const slowdown = Math.max((this.#ends.length + 1) / (this.#host.shared ?? Infinity), 1);
-    const at = this.#now + Number(this.#requests.work[request]) * slowdown;
+    const sharedFreeAt = this.#ends[(this.#host.shared ?? Infinity) - 1]?.at ?? this.#now;
+    const at = sharedFreeAt + Number(this.#requests.work[request]);
     this.#ends.splice(this.#ends.findLastIndex((end) => end.at > at) + 1, 0, { at, request, instance });
   }
 

@@ -13,10 +13,12 @@ interface Tally {
   served: number;
 }
 
-/** The range of an instance's concurrency that the evidence allows. `most` is absent until requests have waited. */
+/** The range of an instance's concurrency that the evidence allows. */
 export interface Concurrency {
   least: number;
+  /** It is known once requests have waited, as is the mean work of a request while they did. */
   most?: number;
+  workMs?: number;
 }
 
 // A busy instance's answers are not independent, so a second of them counts for no more than this.
@@ -29,7 +31,8 @@ const ANSWERS_TO_EXPECT = 30;
 const UNLIKELY = 4.5;
 const LIMITED = 7;
 const SLOWED = 13;
-const WELL_OVER = 1.5;
+/** An instance that holds so many times its concurrency plainly keeps requests waiting. */
+export const WELL_OVER = 1.5;
 const SLOWER_BY = 1.3;
 
 /** Whole numbers up to 16, and then four to each doubling. */
@@ -37,9 +40,20 @@ function levelOf(busy: number): number {
   return busy <= 16 ? Math.max(Math.round(busy), 1) : Math.round(2 ** (Math.round(4 * Math.log2(busy)) / 4));
 }
 
-/** Returns the mean requests in flight. For short ones, their times give it exactly, and leave idle connections out. */
-export function busyOf({ busy, answered, servedMs }: InstanceLoad, spanMs: number): number {
-  return servedMs !== undefined && servedMs < (answered * spanMs) / 2 ? servedMs / spanMs : busy;
+/** Whether most requests began and ended within the report. Their times then say more than a count of those open. */
+function areShort({ answered, servedMs = Infinity }: InstanceLoad, spanMs: number): boolean {
+  // As long requests pile up, the first few to end are short too.
+  return answered >= 5 && servedMs < (answered * spanMs) / 4;
+}
+
+/** Returns the mean requests in flight. For short ones it leaves out connections that stay open, such as WebSockets. */
+export function busyOf(instance: InstanceLoad, spanMs: number): number {
+  return areShort(instance, spanMs) ? Number(instance.servedMs) / spanMs : instance.busy;
+}
+
+/** Returns the requests that an instance holds as its next report begins. */
+export function heldBy(instance: InstanceLoad, spanMs: number): number {
+  return areShort(instance, spanMs) ? busyOf(instance, spanMs) : instance.inFlight;
 }
 
 function scale(tally: Tally, by: number): void {
@@ -57,48 +71,52 @@ function addTo(tally: Tally, more: Tally, weight: number): void {
   if (tally.answered > ANSWERS_KEPT) scale(tally, ANSWERS_KEPT / tally.answered);
 }
 
-const noTally = (): Tally => ({ seconds: 0, busy: 0, answered: 0, served: 0 });
-
-/** The seconds of work that were done in a tally, if an instance works on so many at once. */
-const workIn = ({ seconds, busy }: Tally, concurrency: number): number => Math.min(busy, concurrency * seconds);
-
 function pooled(tallies: readonly Tally[]): Tally {
   const total = (field: keyof Tally): number => sum(tallies.map((tally) => tally[field]));
   return { seconds: total('seconds'), busy: total('busy'), answered: total('answered'), served: total('served') };
 }
 
+/** The seconds of work that were done in a tally, if an instance works on so many at once. */
+const workIn = ({ seconds, busy }: Tally, concurrency: number): number => Math.min(busy, concurrency * seconds);
+
 /** The log of the likelihood of some answers in so much work, at the rate that suits them best. */
 const ownFit = (answered: number, work: number): number => (answered > 0 ? answered * Math.log(answered / work) : 0);
+
+const weightOf = (answered: number, seconds: number): number =>
+  Math.min(Math.max(ANSWERS_A_SECOND * seconds, 4) / answered, 1);
 
 /** What one release's instances have answered at each level of load. */
 export class ThroughputCurve {
   readonly #levels = new Map<number, Tally>();
-  /** The last fit that rested on enough answers to expect anything of. */
-  #expected: { concurrency: number; workSeconds: number } | undefined;
-  /** A cumulative sum of the evidence that instances now answer at half the rate expected. */
+  /** A cumulative sum of the evidence that instances now answer half as much as they did. */
   #slowdown = 0;
   #sinceFit = 0;
 
-  add(instance: InstanceLoad, spanMs: number): void {
+  /** `held` is what the instance held as the report began. */
+  add(instance: InstanceLoad, held: number, spanMs: number): void {
     const { answered, servedMs, unaccepted } = instance;
     const [seconds, busy] = [spanMs / 1000, busyOf(instance, spanMs)];
     if (busy === 0 && answered === 0) return;
     // With no times to go by, only a connection that the program has not accepted is known to wait.
     const served = servedMs === undefined ? (unaccepted ? busy * seconds : 0) : servedMs / 1000;
     const reading = { seconds, busy: busy * seconds, answered, served };
-    const weight = Math.min(Math.max(ANSWERS_A_SECOND * seconds, 4) / answered, 1);
-    // What was learned before a slowdown would pass for a limit, as the same arrivals now fill an instance more.
-    if (this.#hasSlowed(reading, weight)) this.#forget();
-    const level = levelOf(busy);
-    const tally = this.#levels.get(level) ?? noTally();
+    // What was learned before a slowdown would pass for a limit, since the same arrivals now fill an instance more.
+    if (this.#hasSlowed(reading)) {
+      this.#levels.clear();
+      this.#slowdown = 0;
+    }
+    // Each answer lowers the mean that follows it. Tallied by that mean, any program would seem to slow as it fills.
+    const level = levelOf(busy > 3 * held + 3 || held > 3 * busy + 3 ? busy : held);
+    const tally = this.#levels.get(level) ?? { seconds: 0, busy: 0, answered: 0, served: 0 };
     this.#levels.set(level, tally);
-    addTo(tally, reading, weight);
-    this.#sinceFit += answered * weight;
+    addTo(tally, reading, weightOf(answered, seconds));
+    this.#sinceFit += answered;
   }
 
   fit(): Concurrency {
     // A limit hides what lies above it, so the evidence for it must fade and be gathered again.
-    for (const tally of this.#levels.values()) scale(tally, Math.exp(-this.#sinceFit / ANSWERS_TO_FADE));
+    // Each fit counts as one answer at most, which leaves a busy service hours between two such tests.
+    for (const tally of this.#levels.values()) scale(tally, Math.exp(-Math.min(this.#sinceFit, 1) / ANSWERS_TO_FADE));
     this.#sinceFit = 0;
     const top = Math.max(1, ...this.#levels.keys());
     const candidates: number[] = [];
@@ -108,39 +126,29 @@ export class ThroughputCurve {
     const best = Math.max(...fits);
     const likely = candidates.filter((_, at) => best - Number(fits[at]) < UNLIKELY);
     const [least = top, most = top] = [likely[0], likely.at(-1)];
-    const found = this.#waitsAbove(most) ? { least, most } : { least };
-    const concurrency = found.most ?? least;
-    const [work, answered] = this.#workAt(concurrency);
-    this.#expected = answered >= ANSWERS_TO_EXPECT ? { concurrency, workSeconds: work / answered } : undefined;
-    return found;
+    const [low, high] = [this.#between(0, WELL_OVER * most), this.#between(WELL_OVER * most, Infinity)];
+    if (!waitsIn(high, low, most)) return { least };
+    // A rate that rests on few answers is taken at the low end.
+    return { least, most, workMs: (1000 * workIn(high, most)) / (high.answered - Math.sqrt(high.answered)) };
   }
 
-  /** Returns the mean milliseconds of work behind an answer, at that concurrency. */
-  workMs(concurrency: number): number {
-    const [work, answered] = this.#workAt(concurrency);
-    return (1000 * work) / answered;
+  #between(from: number, to: number): Tally {
+    return pooled([...this.#levels].flatMap(([level, tally]) => (level >= from && level < to ? tally : [])));
   }
 
-  #workAt(concurrency: number): [seconds: number, answered: number] {
-    const tallies = [...this.#levels.values()];
-    return [sum(tallies.map((tally) => workIn(tally, concurrency))), sum(tallies.map(({ answered }) => answered))];
-  }
-
-  #hasSlowed(reading: Tally, weight: number): boolean {
-    if (!this.#expected) return false;
-    const { concurrency, workSeconds } = this.#expected;
-    const due = workIn(reading, concurrency) / workSeconds;
-    const share = Math.min(weight, Math.max(ANSWERS_A_SECOND * reading.seconds, 4) / due);
-    this.#slowdown = Math.max(this.#slowdown + share * (due / 2 - reading.answered * Math.LN2), 0);
+  #hasSlowed(reading: Tally): boolean {
+    // An instance answers no less for holding more, and no less for each request if it holds fewer.
+    let [due, quickest] = [0, Infinity];
+    for (const { answered, seconds, busy, served } of this.#levels.values()) {
+      if (answered < ANSWERS_TO_EXPECT) continue;
+      const surely = answered - 2 * Math.sqrt(answered);
+      due = Math.max(due, surely * Math.min(reading.seconds / seconds, reading.busy / busy));
+      quickest = Math.min(quickest, served / answered);
+    }
+    const weight = weightOf(Math.max(due, reading.answered), reading.seconds);
+    this.#slowdown = Math.max(this.#slowdown + weight * (due / 2 - reading.answered * Math.LN2), 0);
     // Long requests that began together are answered together, and no later than usual.
-    return (
-      this.#slowdown > SLOWED && reading.answered > 0 && reading.served > SLOWER_BY * workSeconds * reading.answered
-    );
-  }
-
-  #forget(): void {
-    this.#levels.clear();
-    [this.#expected, this.#slowdown] = [undefined, 0];
+    return this.#slowdown > SLOWED && reading.served > SLOWER_BY * quickest * reading.answered && reading.answered > 0;
   }
 
   #logLikelihood(concurrency: number): number {
@@ -154,16 +162,13 @@ export class ThroughputCurve {
     }
     return answered > 0 ? logs - answered * Math.log(work) : 0;
   }
+}
 
-  /** Whether an instance that held well over so many requests answered less for each, and took longer to. */
-  #waitsAbove(concurrency: number): boolean {
-    const between = (from: number, to: number): Tally =>
-      pooled([...this.#levels].flatMap(([level, tally]) => (level >= from && level < to ? tally : [])));
-    const [low, high] = [between(0, WELL_OVER * concurrency), between(WELL_OVER * concurrency, Infinity)];
-    const apart = ownFit(low.answered, low.busy) + ownFit(high.answered, high.busy);
-    const isFewer = SLOWER_BY * high.answered * low.busy < low.answered * high.busy;
-    const isBeyondChance = apart - ownFit(low.answered + high.answered, low.busy + high.busy) > LIMITED;
-    // Idle connections also fill an instance without adding answers, but they make no request slower.
-    return isFewer && isBeyondChance && high.served > SLOWER_BY * workIn(high, concurrency);
-  }
+/** Whether an instance under `high` load answered less for each request than under `low`, and took longer to. */
+function waitsIn(high: Tally, low: Tally, concurrency: number): boolean {
+  const apart = ownFit(low.answered, low.busy) + ownFit(high.answered, high.busy);
+  const isBeyondChance = apart - ownFit(low.answered + high.answered, low.busy + high.busy) > LIMITED;
+  const isFewer = SLOWER_BY * high.answered * low.busy < low.answered * high.busy;
+  // Idle connections also fill an instance without adding answers, but they make no request slower.
+  return isFewer && isBeyondChance && high.answered >= 4 && high.served > SLOWER_BY * workIn(high, concurrency);
 }

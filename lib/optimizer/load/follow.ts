@@ -2,7 +2,7 @@ import { ROUNDING_NOISE } from '../../model/capacity.ts';
 import { type Service, withinLimits } from '../../model/service.ts';
 import { type DampingState, damp } from '../damping.ts';
 import { DEFAULT_GOAL } from '../goal.ts';
-import { allowedWaitMs, type Load, type Terms } from './meter.ts';
+import { allowedWaitMs, type Load, RATE_MS, SHORT_MS, type Terms } from './meter.ts';
 import { slotsForArrivals, slotsForBacklog } from './queueing.ts';
 
 export const DEFAULT_STARTS = 6;
@@ -48,13 +48,14 @@ export interface Followed {
 }
 
 // Instances are added once they are this busy, and none goes unless the rest would then be less busy than `kept`.
-const BUSY = { most: 0.9, kept: 0.82, cpu: 0.8, cpuKept: 0.65 };
+// What short requests take is known less exactly, so they need a wider gap for a steady load to keep its count.
+const BUSY = { most: 0.9, kept: 0.82, keptIfShort: 0.68, cpu: 0.8, cpuKept: 0.6 };
+const KEPT_IN_A_STEP = 0.75;
 // From a request joining a queue until the count has risen, and the time that a start may then have to spare.
 const NOTICE_MS = 50;
 const LEAST_SPARE_MS = 250;
 // A backlog that a slow start cannot save is worked off in this share of the start's time.
 const SLOW_BACKLOG = 0.3;
-const ANSWERS_FOR_TRIAL = 5;
 const HOLD = { ms: 15_000, starts: 12, mostMs: 600_000 };
 // Each `scale` starts of debt lengthen the hold by a factor of e. Aiming below the limit leaves room for the debt.
 const DEBT = { scale: 15, least: -20, most: 60, heeded: 40, aim: 5 / 6 };
@@ -65,28 +66,33 @@ type Needs = Partial<Record<Cause, number>>;
 
 function needsAt(concurrency: number, serviceMs: number, question: LoadQuestion, goal: number): Needs {
   const { load, terms, forecast = 0, current } = question;
+  const { handled } = load.learned;
   const waitMs = allowedWaitMs(terms, serviceMs);
   const spareMs = waitMs - terms.startMs - NOTICE_MS;
   const isQuick = spareMs >= LEAST_SPARE_MS;
   const clearMs = isQuick ? spareMs : Math.max(SLOW_BACKLOG * terms.startMs, Math.min(waitMs, LEAST_SPARE_MS));
   const slotsAt = (rate: number): number => (rate * serviceMs) / 1000;
-  // A few seconds hold too few long requests to tell their rate.
-  const rate = serviceMs > waitMs ? Math.min(load.rate, load.usualRate) : load.rate;
+  // A few seconds hold few requests, so their rate counts only beyond two standard deviations.
+  const surely = load.rate - 2 * Math.sqrt(load.rate / ((2 * RATE_MS.recent) / 1000));
+  const rate = Math.max(Math.min(load.rate, load.usualRate), serviceMs > waitMs ? 0 : surely);
+  const kept = serviceMs < SHORT_MS ? BUSY.keptIfShort : BUSY.kept;
   const expected = slotsAt(Math.max(forecast, load.usualRate));
   return {
-    backlog: whole(slotsForBacklog(load.inFlight, clearMs / serviceMs) / concurrency),
+    // Beyond what an instance is known to handle, requests may be waiting inside it.
+    backlog: whole(slotsForBacklog(load.inFlight, (clearMs / serviceMs) * (concurrency / handled)) / handled),
     arrivals: whole(slotsAt(rate) / concurrency / BUSY.most),
     'head-room': isQuick ? 0 : whole(slotsForArrivals(expected, waitMs / serviceMs, goal) / concurrency),
-    margin: Math.min(whole(slotsAt(Math.min(load.usualRate, 2 * load.rate)) / concurrency / BUSY.kept), current),
+    margin: Math.min(whole(slotsAt(Math.min(load.usualRate, 2 * load.rate)) / concurrency / kept), current),
   };
 }
 
-/** Until requests have waited, each instance is given nearly twice what it is known to take. */
+/** Until requests have waited, instances go a few at a time. Slow answers keep those that the evidence cannot spare. */
 function needsBeforeLimit({ load, terms, current }: LoadQuestion): Needs {
   const { handled, serviceMs = 0 } = load.learned;
-  const isQuick = serviceMs <= allowedWaitMs(terms, 0);
-  const known = isQuick ? Math.max(handled, load.inFlight / Math.max(load.ready, 1)) : handled;
-  return { unknown: Math.min(whole(load.inFlight / (1.9 * known)), current) };
+  const held = Math.max(load.inFlight, (load.rate * serviceMs) / 1000);
+  const stepped = Math.min(Math.floor(KEPT_IN_A_STEP * current), whole(held));
+  const isSlow = serviceMs > allowedWaitMs(terms, 0);
+  return { unknown: Math.min(Math.max(stepped, isSlow ? whole(held / (2 * handled)) : 0), current) };
 }
 
 function needsOf(question: LoadQuestion, goal: number): Needs {
@@ -96,15 +102,9 @@ function needsOf(question: LoadQuestion, goal: number): Needs {
   // A program that spins with no clients would otherwise call for one instance after another.
   if (load.inFlight > 0 || load.rate >= 0.1)
     needs.cpu = Math.max(whole(load.cpu / BUSY.cpu), Math.min(whole(load.cpu / BUSY.cpuKept), current));
-  if (load.isSuspect && load.answeredAtCount >= ANSWERS_FOR_TRIAL && load.ready >= current)
+  if (load.isSuspect && load.ready >= current)
     needs.trial = Math.min(2 * current, whole(load.inFlight / handled));
   return needs;
-}
-
-/** Short requests soon show whether more instances help, so the count goes up only in steps that can show it. */
-function mostOfUse({ load, terms, current }: LoadQuestion): number {
-  const { ceiling, serviceMs = 0 } = load.learned;
-  return ceiling ?? (serviceMs < allowedWaitMs(terms, 0) ? Math.max(2 * load.proven + 1, current) : Infinity);
 }
 
 /** Works out the count for a service with no `capacity`. With no `state`, the current count begins a hold. */
@@ -114,7 +114,7 @@ export function follow(state: Following | undefined, question: LoadQuestion, pol
   let [cause, needed]: [Cause, number] = ['idle', 0];
   for (const [rule, count] of Object.entries(needsOf(question, goal)))
     if (count > needed) [cause, needed] = [rule as Cause, count];
-  const useful = Math.min(needed, mostOfUse(question));
+  const useful = Math.min(needed, load.learned.ceiling ?? Math.max(load.mostOfUse, current));
 
   const minutes = Math.max(now - (state?.time ?? now), 0) / 60_000;
   const owed = Math.max((state?.debt ?? 0) - (minutes && DEBT.aim * starts * minutes), DEBT.least);

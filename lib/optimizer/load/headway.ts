@@ -1,28 +1,38 @@
-/** What a service answered while all of its instances were busy. */
+/** What a service answered while it was overloaded. */
 interface Stretch {
   seconds: number;
+  /** Counts only instances that had work. */
   instanceSeconds: number;
   answered: number;
 }
 
+/** One spell of overload: a stretch at one count, and a stretch at a higher one to judge against it. */
+interface Overload {
+  before: Stretch;
+  after: Stretch;
+  /** The least that a request has taken. The time may grow with the count, where that does not help. */
+  workSeconds: number;
+  /** How long the higher count has been tried. */
+  triedSeconds: number;
+}
+
 // The log of the likelihood ratio that settles whether answers grew with the count or stayed as they were.
-const SETTLED = 9;
-// A smaller rise in the count is lost in the noise.
-const TELLING_RISE = 1.4;
-const SAME_COUNT = 1.1;
-const REQUESTS_TO_JUDGE = 4;
-const ANSWERS_KEPT = 200;
-const FEW_ANSWERS = 20;
+const SETTLED = 7;
+// A smaller rise in the count, or gain in answers, is lost in the noise.
+const RISE = { same: 1.1, telling: 1.4 };
+const SOME_GAIN = 1.3;
+const REQUESTS_TO_JUDGE = 3;
+const ANSWERS = { few: 40, kept: 300 };
 const OVERLOAD_ENDS_AFTER_MS = 2000;
-const PROVEN_FOR_MS = 600_000;
-const RETRY_AFTER_MS = [60_000, 300_000, 900_000];
+const PROVEN_FOR_MS = 3_600_000;
+const RETRY_AFTER_MS = [60_000, 600_000];
 
 const noStretch = (): Stretch => ({ seconds: 0, instanceSeconds: 0, answered: 0 });
 const countIn = ({ instanceSeconds, seconds }: Stretch): number => instanceSeconds / seconds;
 const rateIn = ({ answered, seconds }: Stretch): number => answered / seconds;
 
 function extend(stretch: Stretch, more: Stretch): void {
-  const kept = Math.min(ANSWERS_KEPT / stretch.answered, 1);
+  const kept = Math.min(ANSWERS.kept / stretch.answered, 1);
   stretch.seconds = stretch.seconds * kept + more.seconds;
   stretch.instanceSeconds = stretch.instanceSeconds * kept + more.instanceSeconds;
   stretch.answered = stretch.answered * kept + more.answered;
@@ -34,14 +44,28 @@ function fitBy(exposure: 'seconds' | 'instanceSeconds', before: Stretch, after: 
   return after.answered * Math.log(share) + before.answered * Math.log(1 - share);
 }
 
+/** Says whether the higher count helped, or returns undefined while it is too soon to tell. */
+function hasHelped({ before, after, workSeconds, triedSeconds }: Overload): boolean | undefined {
+  if (after.answered < ANSWERS.few) return undefined;
+  // With too few answers from before the rise to judge it by, the next rise is judged instead.
+  if (before.answered < ANSWERS.few) return true;
+  const odds = fitBy('instanceSeconds', before, after) - fitBy('seconds', before, after);
+  if (odds > SETTLED) return true;
+  // A new instance answers nothing until its first request is done, so a verdict against it must wait.
+  const isFair = triedSeconds >= REQUESTS_TO_JUDGE * workSeconds;
+  return isFair && (odds < -SETTLED || after.answered >= ANSWERS.kept)
+    ? rateIn(after) >= SOME_GAIN * rateIn(before)
+    : undefined;
+}
+
 /**
  * Watches whether an overloaded service answers more as it grows. It does not if its instances all wait for one
  * database, or share a full host. Times are monotonic.
  */
 export class Headway {
-  #before: Stretch | undefined;
-  #after = noStretch();
+  #overload: Overload | undefined;
   #overloadedAt = -Infinity;
+  /** The highest count that has lately been of use. */
   #proven = { count: 1, at: -Infinity };
   #stall: { count: number; rate: number; until: number } | undefined;
   #stalls = 0;
@@ -51,55 +75,59 @@ export class Headway {
     return this.#stall?.count;
   }
 
-  /** The highest count that has lately been known to be of use. */
-  get proven(): number {
-    return this.#proven.count;
+  /**
+   * Returns the highest count that is worth having. Where a verdict `comesSoon`, or growth has just failed, the count
+   * rises only in steps that can be judged. Otherwise a spike would have to wait for each step's first answers.
+   */
+  mostOfUse(comesSoon: boolean): number {
+    const judged = Math.max(this.#proven.count, this.#overload ? Math.round(countIn(this.#overload.before)) : 0);
+    return this.ceiling ?? (comesSoon || this.#stalls > 0 ? 2 * judged + 1 : Infinity);
   }
 
   coping(ready: number, now: number): void {
+    // A service that catches up now and then answers as fast as requests come, whatever its count.
+    if (!this.#stall) this.#overload = undefined;
     const calmMs = now - this.#overloadedAt;
-    if (calmMs > Number(RETRY_AFTER_MS[0])) [this.#stall, this.#stalls] = [undefined, 0];
     if (calmMs < OVERLOAD_ENDS_AFTER_MS) return;
-    this.#before = undefined;
-    if (!this.#stall) this.#prove(ready, now);
+    if (calmMs > Number(RETRY_AFTER_MS[0])) this.#stalls = 0;
+    [this.#overload, this.#stall] = [undefined, undefined];
+    this.#prove(ready, now);
   }
 
-  overloaded(stretch: Stretch, now: number): void {
+  /** `workSeconds` is what a request takes. */
+  overloaded(stretch: Stretch, workSeconds: number, now: number): void {
     this.#overloadedAt = now;
     if (this.#stall && now >= this.#stall.until) this.#stall = undefined;
     if (stretch.instanceSeconds === 0) return;
-    const before = this.#before;
-    const rise = before ? countIn(stretch) / countIn(before) : 0;
-    if (!before || rise < 1 / TELLING_RISE) [this.#before, this.#after] = [stretch, noStretch()];
-    else if (rise >= TELLING_RISE && !this.#stall) this.#judge(before, stretch, now);
-    else if (rise < SAME_COUNT) extend(before, stretch);
-    // Whatever held the service back has eased.
-    if (this.#stall && before && before.answered >= ANSWERS_KEPT && rateIn(before) > 2 * this.#stall.rate)
-      this.#stall = undefined;
+    const overload = this.#overload;
+    const rise = overload ? countIn(stretch) / countIn(overload.before) : 0;
+    if (!overload || rise < 1 / RISE.telling) {
+      this.#overload = { before: stretch, after: noStretch(), workSeconds, triedSeconds: 0 };
+      return;
+    }
+    overload.workSeconds = Math.min(overload.workSeconds, workSeconds);
+    if (rise < RISE.same) extend(overload.before, stretch);
+    else if (rise >= RISE.telling && !this.#stall) this.#judge(overload, stretch, now);
+    const { before } = overload;
+    const hasEased = before.answered >= ANSWERS.kept && rateIn(before) > 2 * (this.#stall?.rate ?? Infinity);
+    if (hasEased) this.#stall = undefined;
   }
 
   #prove(count: number, now: number): void {
     if (count >= this.#proven.count || now - this.#proven.at > PROVEN_FOR_MS) this.#proven = { count, at: now };
   }
 
-  #judge(before: Stretch, stretch: Stretch, now: number): void {
-    const after = this.#after;
+  #judge(overload: Overload, stretch: Stretch, now: number): void {
+    const { before, after } = overload;
     extend(after, stretch);
-    const odds = fitBy('instanceSeconds', before, after) - fitBy('seconds', before, after);
-    // A new instance answers nothing until its first request is done, so a verdict against it must wait.
-    const isFair = after.seconds >= (REQUESTS_TO_JUDGE * before.instanceSeconds) / before.answered;
-    if (odds < -SETTLED && isFair) this.#stop(Math.max(Math.round(countIn(before)), 1), rateIn(after), now);
-    // With too few answers from before the rise to judge it by, the next rise is judged instead.
-    else if (odds > SETTLED || (before.answered < FEW_ANSWERS && after.answered >= FEW_ANSWERS)) {
-      [this.#before, this.#after] = [after, noStretch()];
-      this.#prove(Math.round(countIn(after)), now);
-    }
-  }
-
-  #stop(count: number, rate: number, now: number): void {
+    overload.triedSeconds += stretch.seconds;
+    const helped = hasHelped(overload);
+    if (helped === undefined) return;
+    Object.assign(overload, { before: helped ? after : before, after: noStretch(), triedSeconds: 0 });
+    const count = Math.max(Math.round(countIn(overload.before)), 1);
+    if (helped) return this.#prove(count, now);
     const until = now + Number(RETRY_AFTER_MS[this.#stalls++] ?? RETRY_AFTER_MS.at(-1));
-    this.#stall = { count, rate, until };
+    this.#stall = { count, rate: rateIn(after), until };
     this.#proven = { count, at: now };
-    this.#after = noStretch();
   }
 }

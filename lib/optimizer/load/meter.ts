@@ -1,5 +1,5 @@
 import type { Learned, LoadReport, Ration } from '../../model/load.ts';
-import { busyOf, type Concurrency, ThroughputCurve } from './concurrency.ts';
+import { busyOf, type Concurrency, heldBy, ThroughputCurve, WELL_OVER } from './concurrency.ts';
 import { Headway } from './headway.ts';
 
 /** How long a request may wait for an instance, unless its service states a response time. */
@@ -29,24 +29,25 @@ export interface Load {
   /** Arrivals a second, over the last few seconds and over about a minute. */
   rate: number;
   usualRate: number;
-  /** Answers take too long, and may be waiting inside instances whose concurrency is not yet known. */
+  /** Answers are slow, and the evidence at this count has not shown whether they wait inside the instances. */
   isSuspect: boolean;
-  /** The answers since the ready count last changed. */
-  answeredAtCount: number;
-  /** The highest count that has lately been known to be of use. */
-  proven: number;
+  /** The most instances that are worth having, by what earlier rises in the count have done. */
+  mostOfUse: number;
   /** How many instances' worth of CPU is in use. */
   cpu: number;
 }
 
-const RATE_MS = { recent: 8000, usual: 60_000 };
+export const RATE_MS = { recent: 8000, usual: 60_000 };
 const FIT_EVERY_MS = 500;
-const ANSWERS_KEPT = { work: 300, response: 10 };
-// What the curve's own figure for the work counts as, beside new answers.
-const FIRST_ANSWERS = 20;
+// `first` is what the curve's own figure for the work counts as, beside new answers.
+const ANSWERS_KEPT = { work: 300, first: 20, response: 10 };
+// A lone instance gives nothing to compare with, so the first trial need not wait for much evidence.
+const ANSWERS_FOR_TRIAL = { first: 5, later: 100 };
 const FULL = 0.9;
 // Of the wait that is allowed, the part that a request may spend behind others at its instance.
 const WAIT_AT_INSTANCE = 0.25;
+// Requests shorter than this come and go within a report, whose mean then overstates how much of it was work.
+export const SHORT_MS = 250;
 
 /** A mean over about the last so many answers. */
 class PerAnswer {
@@ -70,14 +71,12 @@ class PerAnswer {
   }
 }
 
-interface HostLoad {
-  inFlight: number;
-  queued: number;
-  busy: number;
-  /** How many instances' worth of work is under way. */
-  working: number;
-  cpu: number;
-}
+/** `occupied` is how many instances hold a request. */
+type Totals = Record<'inFlight' | 'queued' | 'busy' | 'occupied' | 'cpu', number>;
+/** `held` is by instance. */
+type HostLoad = Totals & { held: Map<string, number> };
+
+const noTotals = (): Totals => ({ inFlight: 0, queued: 0, busy: 0, occupied: 0, cpu: 0 });
 
 /**
  * Follows hosts' reports on one release of a service in one site, and learns from them what an instance can do. Times
@@ -105,15 +104,17 @@ export class LoadMeter {
   }
 
   report(host: string, { spanMs, queued, instances }: LoadReport): void {
+    if (spanMs <= 0) return;
     const last = this.#hosts.get(host);
-    const load = { inFlight: queued, queued, busy: 0, working: 0, cpu: last?.cpu ?? 0 };
+    const load = { ...noTotals(), inFlight: queued, queued, cpu: last?.cpu ?? 0, held: new Map<string, number>() };
     let [answered, work, served] = [0, 0, 0];
     for (const instance of instances) {
       const busy = busyOf(instance, spanMs);
-      this.#curve.add(instance, spanMs);
+      this.#curve.add(instance, last?.held.get(instance.id) ?? 0, spanMs);
+      load.held.set(instance.id, heldBy(instance, spanMs));
       load.inFlight += instance.inFlight;
       load.busy += busy;
-      load.working += Math.min(busy / (this.#concurrency.most ?? 1), 1);
+      load.occupied += Math.min(busy, 1);
       answered += instance.answered;
       work += Math.min(busy, this.#concurrency.most ?? Infinity) * spanMs;
       served += instance.servedMs ?? 0;
@@ -127,7 +128,7 @@ export class LoadMeter {
 
   /** `cpu` is how many instances' worth the host's instances use. */
   reportCpu(host: string, cpu: number): void {
-    this.#hosts.set(host, { inFlight: 0, queued: 0, busy: 0, working: 0, ...this.#hosts.get(host), cpu });
+    this.#hosts.set(host, { ...noTotals(), held: new Map(), ...this.#hosts.get(host), cpu });
   }
 
   /** Forgets a host that no longer serves, or is out of touch. */
@@ -137,7 +138,7 @@ export class LoadMeter {
 
   get learned(): Learned {
     const { least, most } = this.#concurrency;
-    const serviceMs = (most === undefined ? undefined : this.#work.mean) ?? this.#response.mean;
+    const serviceMs = this.#serviceMs();
     const rate = most && serviceMs ? (1000 * most) / serviceMs : undefined;
     return { concurrency: most, handled: least, serviceMs, rate, ceiling: this.#headway.ceiling };
   }
@@ -154,52 +155,58 @@ export class LoadMeter {
   /** Takes in the reports since the last reading. */
   read(ready: number, terms: Terms, now: number): Load {
     const spanMs = now - this.#readAt;
-    const total = { inFlight: 0, queued: 0, busy: 0, working: 0, cpu: 0 };
+    const { inFlight, queued, busy, occupied, cpu } = this.#totals();
+    if (now - this.#fittedAt >= FIT_EVERY_MS && busy > 0) this.#fit(now);
+    const { least, most = Infinity } = this.#concurrency;
+    const isSlow = (this.#response.mean ?? 0) > (terms.responseMs ?? WAIT_MS);
+    const level = busy / Math.max(ready, 1);
+    const isUntried = Math.min(level, most) > 2 * least;
+    const waitsElsewhere = isSlow && most === Infinity && level > 2 && cpu < ready / 2;
+    const mayWait = isSlow && isUntried;
+
+    const { serviceMs = Infinity, rate: each = Infinity } = this.learned;
+    if (queued > 0 || mayWait || waitsElsewhere || busy >= WELL_OVER * most * ready || cpu >= FULL * ready) {
+      const seconds = spanMs / 1000;
+      const stretch = { seconds, instanceSeconds: Math.max(occupied, cpu) * seconds, answered: this.#answered };
+      this.#headway.overloaded(stretch, serviceMs / 1000, now);
+    } else if (!isUntried) this.#headway.coping(ready, now);
+
+    const answered = this.#atCount.ready === ready ? this.#atCount.answered + this.#answered : 0;
+    this.#atCount = { ready, answered };
+    const isSuspect = mayWait && answered >= ANSWERS_FOR_TRIAL[ready === 1 && least === 1 ? 'first' : 'later'];
+    const [rate, usualRate] = [this.#rate('recent', spanMs, now), this.#rate('usual', spanMs, now)];
+    [this.#readAt, this.#arrived, this.#answered] = [now, 0, 0];
+    const mostOfUse = this.#headway.mostOfUse((each * allowedWaitMs(terms, 0)) / 1000 > 1);
+    return { learned: this.learned, ready, inFlight, queued, rate, usualRate, isSuspect, mostOfUse, cpu };
+  }
+
+  #serviceMs(): number | undefined {
+    const { least, most, workMs } = this.#concurrency;
+    if (workMs === undefined) return this.#response.mean || undefined;
+    const recent = this.#work.mean ?? workMs;
+    // Recent answers only bound the work, unless the concurrency is exact and requests are long enough to see.
+    const isExact = least === most && workMs >= SHORT_MS;
+    return isExact ? recent : Math.min(workMs, (recent * Number(most)) / least);
+  }
+
+  #totals(): Totals {
+    const total = noTotals();
     for (const host of this.#hosts.values()) {
       total.inFlight += host.inFlight;
       total.queued += host.queued;
       total.busy += host.busy;
-      total.working += host.working;
+      total.occupied += host.occupied;
       total.cpu += host.cpu;
     }
-    if (now - this.#fittedAt >= FIT_EVERY_MS && total.busy > 0) this.#fit(now);
-    const { least, most } = this.#concurrency;
-    const level = Math.min(total.busy / Math.max(ready, 1), most ?? Infinity);
-    const isSlow = (this.#response.mean ?? 0) > (terms.responseMs ?? WAIT_MS);
-    const isSuspect = isSlow && level > 2 * least;
-    const working = Math.max(total.working, total.cpu);
-    const isFull = (most === undefined ? total.cpu : working) >= FULL * ready;
-    const isOverloaded = total.queued > 0 || isFull || isSuspect;
-    const stretch = { seconds: spanMs / 1000, instanceSeconds: (working * spanMs) / 1000, answered: this.#answered };
-    if (isOverloaded) this.#headway.overloaded(stretch, now);
-    else this.#headway.coping(ready, now);
-
-    const answered = this.#atCount.ready === ready ? this.#atCount.answered + this.#answered : 0;
-    this.#atCount = { ready, answered };
-    const [rate, usualRate] = [this.#rate('recent', spanMs, now), this.#rate('usual', spanMs, now)];
-    [this.#readAt, this.#arrived, this.#answered] = [now, 0, 0];
-    const { inFlight, queued, cpu } = total;
-    const { proven } = this.#headway;
-    return {
-      learned: this.learned,
-      ready,
-      inFlight,
-      queued,
-      rate,
-      usualRate,
-      isSuspect,
-      answeredAtCount: answered,
-      proven,
-      cpu,
-    };
+    return total;
   }
 
   #fit(now: number): void {
     const concurrency = this.#curve.fit();
     // The work was measured against the old figure.
-    if (concurrency.most !== undefined && concurrency.most !== this.#concurrency.most) {
+    if (concurrency.workMs !== undefined && concurrency.most !== this.#concurrency.most) {
       this.#work = new PerAnswer(ANSWERS_KEPT.work);
-      this.#work.add(FIRST_ANSWERS * this.#curve.workMs(concurrency.most), FIRST_ANSWERS, 0);
+      this.#work.add(ANSWERS_KEPT.first * concurrency.workMs, ANSWERS_KEPT.first, 0);
     }
     [this.#concurrency, this.#fittedAt] = [concurrency, now];
   }
@@ -209,6 +216,6 @@ export class LoadMeter {
     this.#rates[kind] = Math.max(this.#rates[kind] * Math.exp(-spanMs / overMs) + this.#arrived, 0);
     // A new meter has counted for less than the whole time.
     const countedMs = overMs * (1 - Math.exp(-Math.max(now - this.#since, RATE_MS.recent) / overMs));
-    return (1000 * this.#rates[kind]) / countedMs;
+    return (1000 * this.#rates[kind]) / (countedMs + spanMs / 2);
   }
 }

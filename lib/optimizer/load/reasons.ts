@@ -14,7 +14,7 @@ function basisOf(cause: Cause, { load, terms, forecast = 0 }: LoadQuestion): str
     'head-room':
       `With head-room for a start of ${figureText('boot', terms.startMs)}, ` +
       `${forecast > usualRate ? 'a forecast' : 'a rate'} of ${formatNumber(Math.max(forecast, usualRate))}/s ${each}`,
-    cpu: `The CPU of ${formatNumber(load.cpu)} full instances`,
+    cpu: `The CPU of ${plural(Number(formatNumber(load.cpu)), 'full instance')}`,
     unknown: `No request has had to wait, so a load of ${held}`,
     trial: `Answers are slow, and a trial of whether they wait inside the instances`,
   };
