@@ -68,6 +68,24 @@ test('connections that stay open, such as WebSockets, are not taken for a queue'
   }
 });
 
+test('a learned limit is lifted while connections that stay open would use it up, and they are no backlog', () => {
+  const meter = new LoadMeter(0);
+  let now = 0;
+  const report = (inFlight, answered, eachMs) => {
+    const instance = { id: 'a', inFlight, busy: inFlight, answered, servedMs: answered * eachMs };
+    meter.report('host', { spanMs: 1000, queued: 0, instances: [instance] });
+    now += 1000;
+    return meter.read(1, QUICK, now);
+  };
+  for (const held of [1, 2, 10]) for (let second = 0; second < 20; second++) report(held, 20, 50 * held);
+  assert.equal(meter.ration(QUICK).limit, 5);
+  const loads = [1, 2, 3].map(() => report(100, 2, 50));
+  assert.ok(loads[2].inFlight <= 1);
+  assert.equal(meter.ration(QUICK), undefined);
+  report(0, 2, 50);
+  assert.equal(meter.ration(QUICK).limit, 5);
+});
+
 test('whatever hosts report, the count is whole and within its limits, and what is learned can be sent', () => {
   const count = fc.oneof(fc.constant(0), fc.nat(5), fc.nat(5000));
   const instance = fc.record(

@@ -2,7 +2,8 @@ import { ROUNDING_NOISE } from '../../model/capacity.ts';
 import { type Service, withinLimits } from '../../model/service.ts';
 import { type DampingState, damp } from '../damping.ts';
 import { DEFAULT_GOAL } from '../goal.ts';
-import { allowedWaitMs, type Load, RATE_MS, SHORT_MS, type Terms } from './meter.ts';
+import { SHORT_MS } from './concurrency.ts';
+import { allowedWaitMs, type Load, RATE_MS, type Terms } from './meter.ts';
 import { slotsForArrivals, slotsForBacklog } from './queueing.ts';
 
 export const DEFAULT_STARTS = 6;

@@ -1,5 +1,5 @@
 import type { Learned, LoadReport, Ration } from '../../model/load.ts';
-import { busyOf, type Concurrency, heldBy, ThroughputCurve, WELL_OVER } from './concurrency.ts';
+import { busyOf, type Concurrency, type Held, heldBy, NOTHING_HELD, SHORT_MS, ThroughputCurve, WELL_OVER } from './concurrency.ts';
 import { Headway } from './headway.ts';
 
 /** How long a request may wait for an instance, unless its service states a response time. */
@@ -46,8 +46,6 @@ const ANSWERS_FOR_TRIAL = { first: 5, later: 100 };
 const FULL = 0.9;
 // Of the wait that is allowed, the part that a request may spend behind others at its instance.
 const WAIT_AT_INSTANCE = 0.25;
-// Requests shorter than this come and go within a report, whose mean then overstates how much of it was work.
-export const SHORT_MS = 250;
 
 /** A mean over about the last so many answers. */
 class PerAnswer {
@@ -72,11 +70,11 @@ class PerAnswer {
 }
 
 /** `occupied` is how many instances hold a request. */
-type Totals = Record<'inFlight' | 'queued' | 'busy' | 'occupied' | 'cpu', number>;
+type Totals = Record<'inFlight' | 'queued' | 'busy' | 'occupied' | 'lingering' | 'cpu', number>;
 /** `held` is by instance. */
-type HostLoad = Totals & { held: Map<string, number> };
+type HostLoad = Totals & { held: Map<string, Held> };
 
-const noTotals = (): Totals => ({ inFlight: 0, queued: 0, busy: 0, occupied: 0, cpu: 0 });
+const noTotals = (): Totals => ({ inFlight: 0, queued: 0, busy: 0, occupied: 0, lingering: 0, cpu: 0 });
 
 /**
  * Follows hosts' reports on one release of a service in one site, and learns from them what an instance can do. Times
@@ -106,17 +104,22 @@ export class LoadMeter {
   report(host: string, { spanMs, queued, instances }: LoadReport): void {
     if (spanMs <= 0) return;
     const last = this.#hosts.get(host);
-    const load = { ...noTotals(), inFlight: queued, queued, cpu: last?.cpu ?? 0, held: new Map<string, number>() };
+    const load = { ...noTotals(), inFlight: queued, queued, cpu: last?.cpu ?? 0, held: new Map<string, Held>() };
+    const { most = Infinity } = this.#concurrency;
     let [answered, work, served] = [0, 0, 0];
-    for (const instance of instances) {
+    for (const reported of instances) {
+      const before = last?.held.get(reported.id) ?? NOTHING_HELD;
+      const held = heldBy(reported, before, spanMs, most);
+      const instance = { ...reported, busy: Math.max(reported.busy - held.lingering, 0) };
       const busy = busyOf(instance, spanMs);
-      this.#curve.add(instance, last?.held.get(instance.id) ?? 0, spanMs);
-      load.held.set(instance.id, heldBy(instance, spanMs));
-      load.inFlight += instance.inFlight;
+      this.#curve.add(instance, before.level, spanMs);
+      load.held.set(instance.id, held);
+      load.inFlight += held.inFlight - held.lingering;
+      load.lingering += held.lingering;
       load.busy += busy;
       load.occupied += Math.min(busy, 1);
       answered += instance.answered;
-      work += Math.min(busy, this.#concurrency.most ?? Infinity) * spanMs;
+      work += Math.min(busy, most) * spanMs;
       served += instance.servedMs ?? 0;
     }
     this.#hosts.set(host, load);
@@ -146,7 +149,8 @@ export class LoadMeter {
   /** Returns how hosts should ration the requests, once it is known how many an instance works on. */
   ration(terms: Terms): Ration | undefined {
     const { concurrency, rate, serviceMs } = this.learned;
-    if (!concurrency || !rate || !serviceMs) return undefined;
+    // A proxy counts connections that stay open against the limit, so they would shut requests out.
+    if (!concurrency || !rate || !serviceMs || this.#totals().lingering > 0) return undefined;
     const waitMs = allowedWaitMs(terms, serviceMs);
     const limit = Math.floor(concurrency + (rate * waitMs * WAIT_AT_INSTANCE) / 1000);
     return { limit, patienceMs: 5000 + 3 * terms.startMs + 2 * serviceMs };
@@ -196,6 +200,7 @@ export class LoadMeter {
       total.queued += host.queued;
       total.busy += host.busy;
       total.occupied += host.occupied;
+      total.lingering += host.lingering;
       total.cpu += host.cpu;
     }
     return total;
