@@ -220,6 +220,7 @@ export class Fleet {
     state.clock.stop();
     state.leadership.close();
     state.retention.close();
+    state.responses.close();
     dns.followers.stop();
     control.reconciler.close();
     control.volumes.moves.close();

@@ -2,18 +2,22 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Decision } from '../../lib/model/decision.ts';
 import type { ServiceSite } from '../../lib/model/events.ts';
 import { MOST_DECISIONS, MOST_SPANS, type Range } from '../../lib/model/range.ts';
+import { mergeResponses, responseFigures } from '../../lib/model/response-figures.ts';
+import type { ResponseFigures, ResponseSeries } from '../../lib/model/response-series.ts';
 import { type ChartSeries, SERIES_COLUMNS, type SeriesColumn } from '../../lib/model/series.ts';
 import type { StageSpan, Timeline } from '../../lib/model/timeline.ts';
 import { sum } from '../../lib/support/counts.ts';
-import { type CycleStore, figureOf, type Step } from '../state/index.ts';
+import { type CycleStore, figureOf, type ResponseStore, ROLLUP_MS, type Step } from '../state/index.ts';
 import { outcomesIn } from './outcomes.ts';
 
 /** About 10 ms of reading, between which the loop goes on. */
 const INTERVALS_PER_READ = 4000;
 const MOST_STARTS = 1000;
 
+type Grid = Pick<ChartSeries, 'step' | 'time'>;
+
 /** Steps start at multiples of their length, so that a range that moves with the clock keeps its points. */
-export function gridOf({ from, to }: Range, interval: number, points: number): { step: number; time: number[] } {
+export function gridOf({ from, to }: Range, interval: number, points: number): Grid {
   const intervalMs = Math.round(interval * 1000);
   const step = Math.ceil((to - from) / (points - 1) / intervalMs) * intervalMs;
   const first = Math.floor(from / step) * step;
@@ -25,6 +29,22 @@ function shareOf(steps: Step[], part: keyof Step, whole: keyof Step): number | n
   return total(whole) > 0 ? total(part) / total(whole) : null;
 }
 
+/** Reads the steps of a grid a few at a time. `interval` is the seconds that one stored row covers. */
+async function readSteps<Each>(
+  { step, time }: Grid,
+  to: number,
+  interval: number,
+  read: (part: Range) => Each[],
+): Promise<Each[]> {
+  const stride = Math.ceil((INTERVALS_PER_READ * interval * 1000) / step) * step;
+  const steps: Each[] = [];
+  for (let from = time[0] ?? to; from < to; from += stride) {
+    if (from !== time[0]) await nextTurn();
+    steps.push(...read({ from, to: Math.min(from + stride, to) }));
+  }
+  return steps;
+}
+
 export async function readSeries(
   store: CycleStore,
   subject: ServiceSite,
@@ -32,12 +52,7 @@ export async function readSeries(
   { interval, points }: { interval: number; points: number },
 ): Promise<Omit<ChartSeries, 'awaitedFrom'>> {
   const { step, time } = gridOf(range, interval, points);
-  const stride = Math.ceil((INTERVALS_PER_READ * interval * 1000) / step) * step;
-  const steps: Step[] = [];
-  for (let from = time[0] ?? range.to; from < range.to; from += stride) {
-    if (from !== time[0]) await nextTurn();
-    steps.push(...store.steps(subject, { from, to: Math.min(from + stride, range.to) }, step));
-  }
+  const steps = await readSteps({ step, time }, range.to, interval, (part) => store.steps(subject, part, step));
   const byStart = new Map(steps.map((each) => [each.start, each]));
   const columns = SERIES_COLUMNS.map((name) => [name, time.map((start) => byStart.get(start)?.[name] ?? null)]);
   const startups = store.startups(subject, range, MOST_STARTS);
@@ -52,6 +67,31 @@ export async function readSeries(
       startup: figureOf(startups)?.median ?? null,
       starts: startups.length,
     },
+  };
+}
+
+/** Percentiles cannot be averaged, so each step's are taken from the sum of its histograms. */
+export async function readResponses(
+  store: ResponseStore,
+  subject: ServiceSite,
+  range: Range,
+  { interval, points }: { interval: number; points: number },
+): Promise<Omit<ResponseSeries, 'seen' | 'stated'>> {
+  const isLong = interval * 1000 < ROLLUP_MS && range.to - range.from > (points * ROLLUP_MS) / 2;
+  const [rows, seconds] = isLong ? (['rollup', ROLLUP_MS / 1000] as const) : (['interval', interval] as const);
+  const grid = gridOf(range, seconds, points);
+  const steps = await readSteps(grid, range.to, seconds, (part) => store.steps(subject, part, grid.step, rows));
+  const byStart = new Map(steps.map((each) => [each.start, responseFigures(each)]));
+  const column = (name: keyof ResponseFigures): (number | null)[] =>
+    grid.time.map((start) => byStart.get(start)?.[name] ?? null);
+  return {
+    ...range,
+    ...grid,
+    requests: column('requests'),
+    median: column('median'),
+    p99: column('p99'),
+    errors: column('errors'),
+    summary: responseFigures(mergeResponses(steps)),
   };
 }
 

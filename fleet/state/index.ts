@@ -67,6 +67,7 @@ export { CycleStore, type Step } from './store/cycles.ts';
 export { ROWS_PER_BATCH } from './store/history-tables.ts';
 export { MIGRATIONS, UNNUMBERED_SEED } from './store/migrations.ts';
 export { fileIdOf, repairStore } from './store/repair.ts';
+export { type ResponseStore, ROLLUP_MS } from './store/responses.ts';
 export { type Change, KINDS, type Kind, type Mirror, type UnitSample } from './store/shared-tables.ts';
 export { Store } from './store/store.ts';
 export { Targets } from './targets.ts';

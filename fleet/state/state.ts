@@ -17,6 +17,7 @@ import { type Election, LeaderGuard, NO_ELECTION } from './leader-guard.ts';
 import { storedEpoch } from './membership.ts';
 import { ProfileStore } from './profiles.ts';
 import { QueueHosts } from './queue-hosts.ts';
+import { ResponseLog } from './response-log.ts';
 import { Retention } from './retention.ts';
 import type { Change } from './store/shared-tables.ts';
 import { Store } from './store/store.ts';
@@ -49,6 +50,7 @@ export class State {
   readonly hostNotes: HostNotes;
   readonly hostImages: HostImages = new HostImages();
   readonly retention: Retention;
+  readonly responses: ResponseLog = new ResponseLog(this);
   /** By host, the latest that its agent has measured. */
   readonly figures: Map<string, Figures> = new Map();
   /** By stateful service, the host that it is being moved to. */
@@ -118,6 +120,7 @@ export class State {
     if (event.type === 'instance') instances.report(host, event.instance);
     if (event.type === 'images') this.hostImages.amend(host, event);
     if (event.type === 'connections') this.connections.report(host, event.instances);
+    if (event.type === 'connections') this.responses.report(host, event.responses);
     if (event.type === 'figures') {
       const figures = { host: event.host, instances: event.instances };
       this.figures.set(host, figures);

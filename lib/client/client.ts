@@ -19,6 +19,7 @@ import type { ProblemList } from '../model/problem.ts';
 import type { ProfileList } from '../model/profile.ts';
 import type { WantedImage } from '../model/pull-ahead.ts';
 import type { RecordFilter, RecordList, RecordRequest, RecordsAdded, StaticRecord } from '../model/record.ts';
+import type { ResponseSeries } from '../model/response-series.ts';
 import type { Revisions } from '../model/revision.ts';
 import type { Swapped } from '../model/rollout.ts';
 import type { SecretInfo, SecretSet } from '../model/secret.ts';
@@ -169,6 +170,10 @@ export class Client {
 
   series(name: string, query: AskedRange & { points?: number }): Promise<ChartSeries> {
     return this.#call('getSeries', { name, query });
+  }
+
+  responses(name: string, query: AskedRange & { points?: number }): Promise<ResponseSeries> {
+    return this.#call('getResponses', { name, query });
   }
 
   seed(name: string, seed: Seed): Promise<Seeded> {

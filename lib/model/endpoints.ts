@@ -48,6 +48,7 @@ export const ENDPOINTS = {
   renewCertificate: ['post', '/services/:name/renewal'],
   restoreService: ['post', '/services/:name/restoration'],
   getRevisions: ['get', '/services/:name/revisions'],
+  getResponses: ['get', '/services/:name/responses'],
   getSeries: ['get', '/services/:name/series'],
   swapService: ['post', '/services/:name/swap'],
   scaleService: ['put', '/services/:name/target'],

@@ -70,6 +70,7 @@ test('the OpenAPI description, under a path prefix', async (t) => {
     });
     await until('there is a series', async () => (await call('getSeries', { name: 'web' })).capacity.some(Boolean));
     assert.ok((await call('getTimeline', { name: 'web', query: '?last=60&all=true' })).spans.length > 0);
+    assert.equal((await call('getResponses', { name: 'web' })).seen, 'none');
     const from = Date.now() - 60_000;
     assert.ok((await client.timeline('web', { from })).spans.length > 0);
     assert.ok((await client.series('web', { from, to: Date.now(), points: 5 })).time.length <= 5);

@@ -5,6 +5,7 @@ import { DatabaseSync } from 'node:sqlite';
 import { before, test } from 'node:test';
 import { contentsOf } from '../../cli/backup/write-backup.ts';
 import { fleetStatus } from '../../fleet/api/status.ts';
+import { HISTORY_TABLES } from '../../fleet/state/store/history-tables.ts';
 import { Store } from '../../fleet/state/store/store.ts';
 import { edgetide } from '../support/command.ts';
 import { openFleet } from '../support/fleet.ts';
@@ -16,10 +17,11 @@ const [PAGE, ROWS] = [4096, 3000];
 const EVER = { from: 0, to: Date.now() };
 const whole = scratchDir();
 
-function addRows({ history, cycles }, index) {
+function addRows({ history, cycles, responses }, index) {
   const row = { ...WEB, time: EVER.to - (ROWS + 9 - index) * 30_000 };
   history.addSample({ ...row, interval: 30, demand: index });
   cycles.addSupply({ ...row, ready: 1, desired: 1, capacity: 20, forecast: 1 });
+  responses.add(WEB, { from: row.time, to: row.time + 30_000 }, { counts: Array(16).fill(1), errors: 0 });
   history.addDecision({ ...row, before: 1, after: 2, reason: `Number ${index}.` });
   history.addDeploy({ ...row, id: `web-${index}`, pull: 1, boot: 1, probe: 1 });
   history.savePredictorState(`key ${index % 50}`, { index }, row.time);
@@ -54,7 +56,7 @@ function spoil(path, name, at = -1) {
 }
 
 const INDEXES = ['decisions_by_service', 'decisions_by_time', 'deploys_by_service'];
-for (const name of ['decisions', 'samples', 'deploys', 'spans', 'actions', 'predictor_state', ...INDEXES]) {
+for (const name of [...HISTORY_TABLES.filter((table) => table !== 'supply'), ...INDEXES]) {
   test(`with a bad page of ${name}, a fleet answers, scales and stores its targets, and names the file`, async () => {
     const { dataDir, path } = copy();
     spoil(path, name);
@@ -66,6 +68,7 @@ for (const name of ['decisions', 'samples', 'deploys', 'spans', 'actions', 'pred
       await store.inTurn(() => fleet.scale('web', 3, 'A test asks.'));
       for (const list of ['samples', 'decisions', 'deploys']) store.history[list](WEB, ROWS);
       store.cycles.steps(WEB, EVER, 30_000);
+      for (const rows of ['interval', 'rollup']) store.responses.steps(WEB, EVER, 600_000, rows);
       store.cycles.spans(WEB, EVER, ROWS);
       store.cycles.actions(WEB, EVER, ROWS);
       store.cycles.decisions(WEB, EVER, 'all', ROWS);
@@ -126,15 +129,17 @@ test('repair loses only the bad page, and more than history only by force', asyn
   spoil(path, 'decisions', 5);
   spoil(path, 'decisions', 30);
   spoil(path, 'samples', 5);
+  spoil(path, 'responses', 5);
   const used = new Store(dataDir);
   assert.match((await repair()).stderr, /Another Edgetide process is using/);
   used.close();
   assert.match(
     (await repair()).stdout,
-    /has been rebuilt\.\nRows were lost from: decisions, samples\.\n.* is kept as /,
+    /has been rebuilt\.\nRows were lost from: decisions, samples, responses\.\n.* is kept as /,
   );
   const store = new Store(dataDir);
   for (const list of ['samples', 'decisions']) assert.ok(store.history[list](WEB, ROWS).length > ROWS - 250, list);
+  assert.ok(store.responses.steps(WEB, EVER, 1).length > ROWS - 250);
   assert.deepEqual([store.history.deploys(WEB, ROWS).length, store.catalogue.services.size], [ROWS, 1]);
   store.close();
   assert.match((await repair()).stdout, /is not damaged/);

@@ -58,6 +58,20 @@ test('35 days of an idle service take under 5 MB, and still say why it did not s
   );
 });
 
+test('35 days of responses in every interval take under 5 MB', (t) => {
+  const dataDir = scratchDir();
+  const store = new Store(dataDir);
+  const responses = { counts: [0, 0, 40, 900, 300, 60, 9, 2, 1, 0, 0, 0, 0, 0, 0, 0], errors: 2 };
+  store.writeNow(() => {
+    for (let from = END - 35 * DAY; from < END; from += STEP)
+      store.responses.add(WEB, { from, to: from + STEP }, responses);
+  });
+  store.close();
+  const { size } = statSync(join(dataDir, 'fleet.db'));
+  t.diagnostic(`${size} bytes`);
+  assert.ok(size < 5e6, `${size} bytes`);
+});
+
 test('folding keeps every change, every kind of reason, and all that a store of format 10 held', (t) => {
   const start = END - DAY;
   const observed = Array.from({ length: 200 }, (_, index) => start - (200 - index) * STEP);

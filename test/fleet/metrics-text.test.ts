@@ -4,6 +4,7 @@ import * as fc from 'fast-check';
 import { Counter, Gauge, Histogram, Registry } from 'prom-client';
 import { COUNTERS, Counters } from '../../fleet/api/metrics/counters.ts';
 import { metricText, PREFIX } from '../../fleet/api/metrics/exposition.ts';
+import { RESPONSE_BOUNDS_MS } from '../../lib/model/responses.ts';
 import { seriesIn } from '../support/metrics.ts';
 
 const RUNS = { seed: 1, numRuns: 200 };
@@ -29,10 +30,10 @@ test('a gauge is written as prom-client writes it, whatever its labels hold', as
   await fc.assert(fc.asyncProperty(readings, agrees), RUNS);
 });
 
-test('the counters and the histogram have the series that prom-client makes of the same events', async () => {
+test('the counters and the histograms have the series that prom-client makes of the same events', async () => {
   const milliseconds = fc.oneof(fc.constantFrom(-5, 0, 100, 250, 1000), fc.nat(400_000));
   const someEvent = fc.record({
-    type: fc.constantFrom('sample', 'gap', 'decision', 'instance', 'fault', 'deploy'),
+    type: fc.constantFrom('sample', 'gap', 'decision', 'instance', 'fault', 'deploy', 'response'),
     service: fc.constantFrom(...SERVICES),
     demand: fc.nat(1000),
     before: fc.nat(2),
@@ -43,9 +44,8 @@ test('the counters and the histogram have the series that prom-client makes of t
   });
   const agrees = async (events) => {
     const [ours, registry] = [new Counters(SERVICES), new Registry()];
-    const buckets = [0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300];
-    const [demand, gaps, decisions, failures, phases, faults, deploys] = COUNTERS.map((metric) =>
-      inPromClient(metric.type === 'counter' ? Counter : Histogram, metric, registry, { buckets }),
+    const [demand, gaps, decisions, failures, phases, errors, faults, deploys, responses] = COUNTERS.map((metric) =>
+      inPromClient(metric.type === 'counter' ? Counter : Histogram, metric, registry, { buckets: metric.bounds }),
     );
     const changes = ['down', 'none', 'up'];
     for (const service of SERVICES) {
@@ -61,6 +61,15 @@ test('the counters and the histogram have the series that prom-client makes of t
       if (type === 'decision') decisions.inc({ service, change: changes[Math.sign(event.after - event.before) + 1] });
       if (type === 'instance' && event.instance.state === 'failed') failures.inc({ service });
       if (type === 'fault') faults.inc();
+      if (type === 'response') {
+        const totalMs = Math.max(0, event.boot);
+        const bounds = [0, ...RESPONSE_BOUNDS_MS, Infinity];
+        const bucket = bounds.findIndex((most, at) => at > 0 && totalMs <= most);
+        const counts = bounds.map((_, at) => Number(at === bucket)).slice(1);
+        ours.answered({ [service]: { counts, totalMs, errors: event.after } });
+        responses.observe({ service }, totalMs / 1000);
+        errors.inc({ service }, event.after);
+      }
       if (type !== 'deploy') {
         ours.observe(event);
         continue;
@@ -70,7 +79,7 @@ test('the counters and the histogram have the series that prom-client makes of t
       for (const [at, phase] of PHASES.entries()) phases.inc({ service, phase }, seconds[at]);
       deploys.observe({ service, image }, seconds[0] + seconds[1] + seconds[2]);
     }
-    assert.deepEqual(seriesIn(ours.texts().join('\n')), seriesIn(await registry.metrics()));
+    assert.deepEqual(seriesIn(String(Buffer.concat(ours.encoded()))), seriesIn(await registry.metrics()));
   };
   await fc.assert(fc.asyncProperty(fc.array(someEvent), agrees), RUNS);
 });

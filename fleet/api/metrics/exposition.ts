@@ -48,3 +48,8 @@ export function metricText(metric: Metric, readings: readonly Reading[]): string
   }
   return lines.join('');
 }
+
+/** In UTF-8. Each metric is encoded as soon as it is written, so that its many small strings die young. */
+export function encodeMetric(metric: Metric, readings: readonly Reading[]): Buffer {
+  return Buffer.from(`${metricText(metric, readings)}\n`);
+}

@@ -2,7 +2,7 @@ import { collectDefaultMetrics, Registry } from 'prom-client';
 import { packageVersion } from '../../../lib/support/package-version.ts';
 import { hostsStatus, type StatusSource, serviceFigures, usageOf } from '../status.ts';
 import { COUNTERS, Counters } from './counters.ts';
-import { type Metric, metricText, PREFIX } from './exposition.ts';
+import { encodeMetric, type Metric, PREFIX } from './exposition.ts';
 import { GAUGES, type Scrape } from './gauges.ts';
 
 const BUILD: Metric = {
@@ -38,16 +38,19 @@ export class Metrics {
     this.#counters = new Counters(catalogue.services.keys());
     events.on('announced', (event) => this.#counters.observe(event));
     events.on('deploy', (deploy) => this.#counters.deployed(deploy));
+    events.on(
+      'agent',
+      (_host, event) => event.type === 'connections' && this.#counters.answered(event.responses ?? {}),
+    );
   }
 
-  /** In UTF-8. Each metric is encoded as soon as it is written, so that its many small strings die young. */
+  /** In UTF-8. */
   async encoded(flowsRunning: boolean): Promise<Buffer> {
-    const encode = (text: string): Buffer => Buffer.from(`${text}\n`);
     const scrape = this.#scrape(flowsRunning);
     return Buffer.concat([
-      ...GAUGES.map((gauge) => encode(metricText(gauge, gauge.read(scrape)))),
-      ...this.#counters.texts().map(encode),
-      encode(metricText(BUILD, [[[packageVersion()], 1]])),
+      ...GAUGES.map((gauge) => encodeMetric(gauge, gauge.read(scrape))),
+      ...this.#counters.encoded(),
+      encodeMetric(BUILD, [[[packageVersion()], 1]]),
       Buffer.from(await processRegistry().metrics()),
     ]);
   }
@@ -85,7 +88,7 @@ export class Metrics {
  * series go with it. The `site_` series exist only in a fleet with sites, where the `service_` series cover all sites.
  * The usual `process_` and `nodejs_` metrics are there too.
  *
- * With several orchestrators, scrape each of them. All of them report hosts and instances, so do not add those up.
+ * With several orchestrators, scrape each of them. All of them report hosts, instances and responses, so do not add those up.
  * Only the leader counts demand and decisions.
  *
  * The first of these alerts finds a service that is short of instances. The second finds that nobody leads, and should

@@ -8,11 +8,13 @@ import {
 } from '../../../lib/model/comparison.ts';
 import { deletedServiceSchema } from '../../../lib/model/deleted-service.ts';
 import { DEFAULT_RANGE_INTERVALS, rangeAsked } from '../../../lib/model/range.ts';
+import { responseSeriesSchema } from '../../../lib/model/response-series.ts';
 import { MOST_POINTS, seriesSchema } from '../../../lib/model/series.ts';
 import { timelineSchema } from '../../../lib/model/timeline.ts';
 import { deletedServices, historyAt } from '../deleted-services.ts';
+import { requestsSeen } from '../requests-seen.ts';
 import { flagParameter, type Route, route, wholeParameter } from '../route.ts';
-import { readSeries, readTimeline } from '../timelines.ts';
+import { readResponses, readSeries, readTimeline } from '../timelines.ts';
 import { siteParameter } from './sites.ts';
 
 const LATEST_TIME = 1e14;
@@ -28,13 +30,17 @@ const rangeSchema = z.object({
     .describe(`In place of from: the range’s seconds; ${DEFAULT_RANGE_INTERVALS} intervals if both are left out`),
 });
 
+const pointsSchema = rangeSchema.extend({
+  points: wholeParameter(2, MOST_POINTS).default(500).describe('At most this many'),
+});
+
 /** Only the leader has all of the history, and runs the boards. */
 export const HISTORY_ROUTES: Route[] = [
   route({
     id: 'getSeries',
     summary: 'A service’s demand, forecast and capacity over a range of time',
     details: ['Each list is a column. A range is at most 366 days long.'],
-    query: rangeSchema.extend({ points: wholeParameter(2, MOST_POINTS).default(500).describe('At most this many') }),
+    query: pointsSchema,
     answer: seriesSchema,
     async handle({ state, name, query }) {
       const { interval, store } = state;
@@ -43,6 +49,24 @@ export const HISTORY_ROUTES: Route[] = [
       const range = rangeAsked(query, interval, now);
       const series = await readSeries(store.cycles, subject, range, { interval, points: query.points });
       return { ...series, awaitedFrom: now - Math.round(interval * 1000 * COUNTED_WITHIN_INTERVALS) };
+    },
+  }),
+  route({
+    id: 'getResponses',
+    summary: 'A service’s response times and errors over a range of time',
+    details: [
+      'Only forwarded hosts see requests, and only of HTTP. `site` is that of the hosts. A percentile is estimated within',
+      'its bucket of `edgetide_response_duration_seconds`, and is at most 60 s. A range is at most 366 days long.',
+    ],
+    query: pointsSchema,
+    answer: responseSeriesSchema,
+    async handle({ state, name, query }) {
+      const { interval, store } = state;
+      const subject = historyAt(state, name, query.site);
+      const range = rangeAsked(query, interval, state.clock.now());
+      const series = await readResponses(store.responses, subject, range, { interval, points: query.points });
+      const service = state.catalogue.services.get(name)?.service;
+      return { ...series, seen: service && requestsSeen(state, service) };
     },
   }),
   route({
@@ -64,7 +88,9 @@ export const HISTORY_ROUTES: Route[] = [
   route({
     id: 'listDeletedServices',
     summary: 'The deleted services whose history stays, by name',
-    details: ['The routes for history, series and timeline answer for these too, until the retention has passed.'],
+    details: [
+      'The routes for history, series, responses and timeline answer for these too, until the retention has passed.',
+    ],
     answer: z.object({ services: z.array(deletedServiceSchema) }),
     handle: ({ state }) => ({ services: deletedServices(state) }),
   }),

@@ -14,7 +14,8 @@ interface Supply extends ServiceSite {
   time: number;
   ready: number;
   desired: number;
-  capacity: number;
+  /** Null while nothing says what an instance can serve. */
+  capacity: number | null;
   forecast: number | null;
 }
 

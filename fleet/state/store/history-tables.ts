@@ -7,12 +7,15 @@ import type { Batch } from './batch.ts';
 type SeriesKey = { service: string; site: string; cpu: number };
 
 export const BY_KEY = 'FROM series WHERE service = :service AND site = :site AND cpu = :cpu';
-/** A condition on `samples`, which takes a `SeriesKey`. */
+/** A condition on one of `SERIES_TABLES`, which takes a `SeriesKey`. */
 export const IN_SERIES: string = `series = (SELECT id ${BY_KEY})`;
+
+/** The tables whose key is a series and a time. */
+export const SERIES_TABLES: string[] = ['samples', 'responses', 'response_rollups'];
 
 /** These are too large to check at each start. `supply` is in stores of format 6 to 10. */
 export const HISTORY_TABLES: string[] = [
-  'samples',
+  ...SERIES_TABLES,
   'supply',
   'decisions',
   'deploys',
@@ -132,7 +135,7 @@ export function* prune(tables: HistoryTables, before: number): Generator<void> {
   }
   yield* repeat(OLD_REVISIONS);
   for (const series of tables.rows('SELECT id FROM series'))
-    yield* repeat(oldInSeries('samples', 'series = :id'), series);
+    for (const table of SERIES_TABLES) yield* repeat(oldInSeries(table, 'series = :id'), series);
   for (const table of ['spans', 'actions']) {
     const hop = nextTopicIn(table);
     for (let [next] = tables.rows(hop, { service: '', site: '' }); next; [next] = tables.rows(hop, next))

@@ -58,6 +58,14 @@ const SERIES_SQL = `
   DROP TABLE supply;
   DELETE FROM replica WHERE key LIKE 'store/demand/seed/%';`;
 
+/** A column `msN` counts the responses that took at most N ms, and are in no earlier column. A zero takes one byte. */
+function responseTableSql(table: string): string {
+  const bounds = [1, 2, 5, 10, 20, 50, 100, 200, 500, 1000, 2000, 5000, 10_000, 30_000, 60_000];
+  const columns = ['series', 'time', 'errors', ...bounds.map((bound) => `ms${bound}`), 'slower'];
+  return `CREATE TABLE ${table} (${columns.map((name) => `${name} INTEGER NOT NULL`).join(', ')},
+    PRIMARY KEY (series, time)) STRICT, WITHOUT ROWID;`;
+}
+
 /** One entry for each format of fleet.db. A released entry is never edited. */
 export const MIGRATIONS: readonly string[] = [
   `${['services', 'hosts', 'targets', 'instances'].map(jsonTableSql).join('')}
@@ -94,4 +102,5 @@ export const MIGRATIONS: readonly string[] = [
      WHERE (SELECT max(time) - min(time) FROM samples) > 3031200000;
    ${SERIES_SQL}
    ${ACTIONS_SQL}`,
+  ['responses', 'response_rollups'].map(responseTableSql).join(''),
 ];

@@ -4,7 +4,7 @@ import { DatabaseSync } from 'node:sqlite';
 import { refuseConflict } from '../../../lib/model/errors.ts';
 import { formatOf, inTransaction, openDatabase, setAside, tablesOf } from '../../../lib/support/database.ts';
 import { DatabaseDamaged, isDamage, isDiskFault, openingError } from '../../../lib/support/database-faults.ts';
-import { HISTORY_TABLES, type Row } from './history-tables.ts';
+import { HISTORY_TABLES, type Row, SERIES_TABLES } from './history-tables.ts';
 import { MIGRATIONS } from './migrations.ts';
 
 /** In the table `replica`. Its `file` is the ID of the file in which the store last led. */
@@ -121,7 +121,9 @@ function copyReadable(path: string, draft: string): string[] {
       const tables = tablesOf(copy);
       const lost = tables.filter((table) => !source || !format || !copyTable(source, copy, table));
       copy.prepare(RESTORE_REVISIONS).run({ now: Date.now() });
-      if (tables.includes('series')) copy.exec('DELETE FROM samples WHERE series NOT IN (SELECT id FROM series)');
+      // A lost series' number may be given to another, which must not inherit its rows.
+      for (const table of tables.includes('series') ? SERIES_TABLES : [])
+        if (tables.includes(table)) copy.exec(`DELETE FROM ${table} WHERE series NOT IN (SELECT id FROM series)`);
       return lost;
     });
   } finally {

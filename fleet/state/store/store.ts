@@ -20,6 +20,7 @@ import { CycleStore } from './cycles.ts';
 import { HistoryStore } from './history.ts';
 import { HistoryTables } from './history-tables.ts';
 import { openOrRepair } from './repair.ts';
+import { ResponseStore } from './responses.ts';
 import type { Change, Kind, Mirror } from './shared-tables.ts';
 import { SharedTables } from './shared-tables.ts';
 
@@ -40,6 +41,7 @@ export class Store {
   readonly history: HistoryStore;
   readonly boards: BoardStore;
   readonly cycles: CycleStore;
+  readonly responses: ResponseStore;
   /** For a rollout's progress. Every other change to a service goes through the catalogue. */
   readonly services: JsonTable<ServiceEntry>;
   /** By topic. */
@@ -81,6 +83,7 @@ export class Store {
     this.history = new HistoryStore(this.#historyTables, clock);
     this.boards = new BoardStore(this.#historyTables, this.history);
     this.cycles = new CycleStore(this.#historyTables);
+    this.responses = new ResponseStore(this.#historyTables);
 
     const mirrored = <Value>(kind: Kind): JsonTable<Value> =>
       new BatchedTable<Value>(database, batch, kind, (key, value) => this.mirror?.queue({ kind, key, value }));

@@ -18,6 +18,8 @@ const SUBJECT = { service: WATCHED, site: DEFAULT_SITE };
 const PLACE = { host: 'host0', build: 'main' };
 const STARTUP = { image: 'local', pull: 0, boot: BOOT_MS, probe: 0 } as const;
 
+const RESPONSES = { counts: [0, 0, 40, 900, 300, 60, 9, 2, 1, 0, 0, 0, 0, 0, 0, 0], errors: 1 };
+
 /** The count rises by `extra` at `rise`, and falls back after `lastsMs`. */
 function storeCycle({ history, cycles }: Store, rise: number, lastsMs: number, extra: number): void {
   const fall = rise + lastsMs;
@@ -52,6 +54,7 @@ function storeDays(store: Store, end: number): void {
     const capacity = ready * CAPACITY;
     store.history.addSample({ ...SUBJECT, time, interval: MINUTE_MS / 1000, demand: capacity - (time % 7) });
     store.cycles.addSupply({ ...SUBJECT, time, ready, desired: ready, capacity, forecast: capacity });
+    store.responses.add(SUBJECT, { from: time, to: time + MINUTE_MS }, RESPONSES);
     if (time % HOUR_MS === 0 && time < end - 2 * HOUR_MS) storeCycle(store, time, HOUR_MS / 2, 1);
   }
   for (let number = 0; number < STEADY; number++) {

@@ -66,6 +66,7 @@ function reads({ board }: Surroundings): Request[] {
     ...['getService', 'getRevisions', 'getHistory'].map((id) => ({ id, name: WATCHED })),
     ...['', ...RANGES].flatMap((range) => [
       { id: 'getSeries', name: WATCHED, query: range },
+      { id: 'getResponses', name: WATCHED, query: range },
       { id: 'getTimeline', name: WATCHED, query: range },
       { id: 'getTimeline', name: WATCHED, query: `${range}${range && '&'}all=true` },
     ]),
