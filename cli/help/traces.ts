@@ -52,8 +52,11 @@ In Grafana, use a panel’s Inspect > Data > Download CSV, with “Series joined
 \`req/s\`, or a name such as \`sum(rate(...))\`, marks the values as rates, which are multiplied by the step.
 Otherwise they are counts, unless you give \`--values\`.
 
-For a table with a row for each request, give \`--values events\`. The JSON of CloudWatch’s \`get-metric-statistics\` is
-read if it has the statistic \`Sum\`.
+A table with a row for each request is counted as a log is. It is known by having no demand column, and by columns
+such as \`path\`, \`status\`, \`duration\` or \`tokens\`, or times that keep no step. If it is refused as unclear, give
+\`--values rows\`. A note names any column that is taken for the demand without a demand’s name.
+
+The JSON of CloudWatch’s \`get-metric-statistics\` is read if it has the statistic \`Sum\`.
 
 A Prometheus reply from \`/api/v1/query_range\` does not hold its query, so say what its values are:
 

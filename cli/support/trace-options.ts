@@ -1,5 +1,5 @@
 import { type Command, Option } from 'commander';
-import type { Trace } from '../../evaluation/backtest/trace.ts';
+import type { ReadOptions, Trace } from '../../evaluation/backtest/trace.ts';
 import { parseInterval } from '../../lib/model/interval.ts';
 import { parseTimeZone } from '../../lib/model/time-zone.ts';
 import { DATE_ORDERS, DECIMAL_MARKS, type TraceOptions, VALUE_KINDS } from '../../lib/model/trace-options.ts';
@@ -24,7 +24,7 @@ export function addTraceOptions(command: Command, intervalFlag = '--interval'): 
     .addOption(
       choice(
         '--values <kind>',
-        'requests per row, per second, or as a running total; with events, each row is one request',
+        'requests per row, per second, or as a running total; with rows, each row is one request',
         VALUE_KINDS,
       ),
     )
@@ -35,13 +35,13 @@ export function addTraceOptions(command: Command, intervalFlag = '--interval'): 
 }
 
 /** Reads a trace as the flags say, and prints the reader's notes on standard error. */
-export async function readTraceFor(path: string, flags: TraceFlags): Promise<Trace> {
+export async function readTraceFor(path: string, flags: TraceFlags, keep?: ReadOptions['keep']): Promise<Trace> {
   const { series, values, dateOrder, decimal, maxSilence, logInterval, isCpu } = flags;
   const interval = flags.interval === undefined ? undefined : parseInterval(flags.interval);
   const timeZone = flags.timeZone === undefined ? undefined : parseTimeZone(flags.timeZone);
   const options = { interval, timeZone, series, values, dateOrder, decimal, maxSilence, logInterval, isCpu };
   const { readTrace } = await import('../../evaluation/backtest/trace.ts');
-  const trace = await readTrace(path, options);
+  const trace = await readTrace(path, { ...options, keep });
   for (const note of trace.notes) console.error(printable(note));
   return trace;
 }

@@ -7,7 +7,10 @@ import { openFile, readText } from './trace/file.ts';
 import { readLog } from './trace/log.ts';
 import { logFormatOf } from './trace/log-times.ts';
 import { looksLikeJson, readPrometheus } from './trace/prometheus.ts';
-import { invalid, type TraceSource } from './trace/source.ts';
+import { invalid, type ReadOptions, type TraceSource } from './trace/source.ts';
+import type { TraceRequests } from './trace/tally.ts';
+
+export type { ReadOptions };
 
 export interface Trace {
   /** One for each interval, oldest first. `time` is in Unix milliseconds. A null `demand` is a gap. */
@@ -16,13 +19,15 @@ export interface Trace {
   interval?: number;
   /** Gaps, skipped lines and the like, in words. */
   notes: string[];
+  /** Present if the file has single requests, and the options say to keep them. */
+  requests?: TraceRequests;
 }
 
 /** Reads a trace, and detects its format from the content. With `content`, `path` only names it in messages. */
-export async function readTrace(path: string, options: TraceOptions = {}, content?: Buffer): Promise<Trace> {
+export async function readTrace(path: string, options: ReadOptions = {}, content?: Buffer): Promise<Trace> {
   const source: TraceSource = { path, options: checked(options), notes: [] };
   const counts = await readCounts(source, content);
-  const { start, interval, demand } = counts;
+  const { start, interval, demand, requests } = counts;
   if (demand.every((value) => value === null)) {
     const remedy = 'Give a table with a column of request counts, a Prometheus range-query reply or an access log.';
     throw invalid(`${path} holds no demand values.`, remedy);
@@ -34,7 +39,7 @@ export async function readTrace(path: string, options: TraceOptions = {}, conten
   const gaps = describeGaps(counts);
   // Each of several series may have given the same note.
   const notes = [...new Set(source.notes), ...(gaps ? [gaps] : [])];
-  return interval === undefined ? { rows, notes } : { rows, interval, notes };
+  return { rows, notes, ...(interval !== undefined && { interval }), ...(requests && { requests }) };
 }
 
 async function readCounts(source: TraceSource, content: Buffer | undefined): Promise<TraceCounts> {
@@ -47,12 +52,13 @@ async function readCounts(source: TraceSource, content: Buffer | undefined): Pro
     warnOfUnused(source, ['series', 'values', 'dateOrder', 'decimal']);
     return readLog(source, format, plainLog ? file.chunks : [Buffer.from(text)]);
   }
-  warnOfUnused(source, ['maxSilence']);
   const isQuery = looksLikeJson(text);
-  return combine(source, isQuery ? readPrometheus(source, text) : readCsv(source, text), isQuery);
+  const read = isQuery ? readPrometheus(source, text) : readCsv(source, text);
+  warnOfUnused(source, Array.isArray(read) ? ['maxSilence'] : ['series']);
+  return Array.isArray(read) ? combine(source, read, isQuery) : read;
 }
 
-function checked(options: TraceOptions): TraceOptions {
+function checked(options: ReadOptions): ReadOptions {
   const { interval, timeZone } = options;
   return {
     ...options,

@@ -1,4 +1,4 @@
-export const VALUE_KINDS = ['count', 'rate', 'counter', 'events'] as const;
+export const VALUE_KINDS = ['count', 'rate', 'counter', 'rows'] as const;
 export const DATE_ORDERS = ['dmy', 'mdy', 'ymd'] as const;
 export const DECIMAL_MARKS = ['point', 'comma'] as const;
 
@@ -14,7 +14,7 @@ export interface TraceOptions {
   timeZone?: string;
   /** The name of a column or series, or a part of it, or `sum` for all of them. */
   series?: string;
-  /** Requests in each row's interval, requests per second, or a running total. With `events`, each row is one request. */
+  /** Requests in each row's interval, requests per second, or a running total. With `rows`, each row is one request. */
   values?: ValueKind;
   dateOrder?: DateOrder;
   decimal?: DecimalMark;

@@ -20,7 +20,7 @@ for (const [format, content, options] of [
   ],
   ['a W3C log', ['#Version: 1.0', '#Fields: date time cs-method', ...CLOCKS.map((at) => `2025-03-01 ${at} GET`)]],
   ['CloudWatch’s sums', JSON.stringify({ Label: 'RequestCount', Datapoints: [point(2, 4), point(0, 3), point(1, 2)] })],
-  ['a table of requests', ['time,in,out', ...CLOCKS.map((at) => `2025-03-01 ${at},400,9`)], { values: 'events' }],
+  ['a table of requests', ['time,in,out', ...CLOCKS.map((at) => `2025-03-01 ${at},400,9`)], { values: 'rows' }],
   [
     'rows at no regular step',
     [

@@ -23,7 +23,7 @@ export const TRACE_CHOICES: Record<TraceChoice, ChoiceWords> = {
   values: {
     label: 'Values',
     hint: 'Requests in each row, requests per second, or a running total; or each row is one request.',
-    values: { count: 'counts', rate: 'rates', counter: 'totals', events: 'one request a row' } satisfies Words<
+    values: { count: 'counts', rate: 'rates', counter: 'totals', rows: 'one request a row' } satisfies Words<
       typeof VALUE_KINDS
     >,
   },

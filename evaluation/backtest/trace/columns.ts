@@ -13,7 +13,7 @@ export const namesRemarks = (heading: string): boolean => /^(note|remark|comment
 const isKnownName = (heading: string): boolean => namesTime(heading) || namesDemand(heading);
 
 /** `Time Stamp (UTC)` becomes `timestamp`. */
-function normalizeHeading(heading: string): string {
+export function normalizeHeading(heading: string): string {
   return heading.toLowerCase().replace(/\([^()]{0,30}\)|[^a-z0-9]/g, '');
 }
 

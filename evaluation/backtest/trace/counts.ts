@@ -3,9 +3,10 @@ import { isoTime } from '../../charts/format.ts';
 import { alignToGrid, findGrid } from './grid.ts';
 import { meaningOf, type TraceSeries, toCounts } from './series.ts';
 import { type Demands, invalid, MAX_TRACE_ROWS, type TraceSource } from './source.ts';
+import type { CountedRequests } from './tally.ts';
 
 /** Requests in consecutive intervals. The start and the interval are missing if the file does not give them. */
-export type TraceCounts = Pick<DemandRun, 'demand'> & Partial<DemandRun>;
+export type TraceCounts = Pick<DemandRun, 'demand'> & Partial<CountedRequests>;
 
 const MAX_SUMMED_VALUES = 50_000_000;
 

@@ -1,22 +1,25 @@
-import { DEFAULT_INTERVAL } from '../../../lib/model/interval.ts';
 import { type Column, LAYOUT, namesDemand, namesRemarks, namesTime, readColumns } from './columns.ts';
 import { readDemands } from './numbers.ts';
+import { countRows, kindOfRows } from './request-table.ts';
 import { chooseSeries, type TraceSeries } from './series.ts';
 import {
   type Cell,
   cellError,
-  invalid,
-  MAX_TRACE_ROWS,
   meansGap,
+  ROWS_REMEDY,
   startsLikeData,
   type TimeCell,
   type TraceSource,
 } from './source.ts';
 import { readTable } from './table.ts';
+import type { CountedRequests } from './tally.ts';
 import { looksLikeTime, readTimes } from './time.ts';
 
-/** Returns the chosen series of a table, which has either a column for each series or a column of their names. */
-export function readCsv(source: TraceSource, text: string): TraceSeries[] {
+/**
+ * Returns the chosen series of a table, which has either a column for each series or a column of their names. A table
+ * with a row for each request is counted.
+ */
+export function readCsv(source: TraceSource, text: string): TraceSeries[] | CountedRequests {
   const { rows, delimiter } = readTable(source, text);
   const table = readColumns(source, rows);
   if (!table) return [];
@@ -27,21 +30,39 @@ export function readCsv(source: TraceSource, text: string): TraceSeries[] {
   const timeColumns = findTimeColumns(columns);
   const clock = timeColumns.length > 1 ? joinDateAndClock(timeColumns) : timeColumns[0];
   if (!clock && timeColumns.length > 1) throw refuse('has more than one column of times');
-  if (source.options.values === 'events') {
-    if (!clock) throw refuse('has no column of times');
-    return [countRows(source, readTimes(source, clock.cells, clock.name))];
-  }
   const others = columns.filter((column) => !timeColumns.includes(column) && !namesRemarks(column.name));
   const candidates = demandCandidates(others);
-  if (candidates.length === 0) throw refuse('does not show which column is the demand');
   const named = candidates.filter(({ name }) => namesDemand(name));
   const [demandColumn] = candidates.length === 1 ? candidates : named.length === 1 ? named : [];
+
+  const { values: meaning, series } = source.options;
+  const isGuess = clock !== undefined && named.length === 0 && meaning === undefined && series === undefined;
+  let read: TimeCell[] | undefined;
+  const allTimes = (): TimeCell[] => {
+    if (!clock) throw refuse('has no column of times');
+    read ??= readTimes(source, clock.cells, clock.name);
+    return read;
+  };
+  // Bare numbers that look like Unix times may be large counts.
+  const isBare = columns.length === 1 && /^[\d.,]+$/.test(top.text);
+  const kind = isGuess && !isBare ? kindOfRows(others, candidates.filter(isNumeric), allTimes) : 'counts';
+  if (meaning === 'rows' || kind === 'requests') return countRows(source, allTimes(), others, delimiter);
+  if (candidates.length === 0) throw refuse('does not show which column is the demand', `${LAYOUT} ${ROWS_REMEDY}`);
+  if (kind === 'unclear') {
+    const remedy = `${ROWS_REMEDY} If a column holds the demand, name it with --series.`;
+    throw refuse('does not show whether a row is one request or a count of them', remedy);
+  }
+  const hint = isGuess ? ROWS_REMEDY : '';
+  if (isGuess && demandColumn) {
+    const column = demandColumn.name ? JSON.stringify(demandColumn.name) : columns.indexOf(demandColumn) + 1;
+    source.notes.push(`Column ${column} is taken for the demand. ${hint}`);
+  }
 
   const labels = others.filter((column) => column !== demandColumn);
   const groups = clock && demandColumn && groupRows(clock, labels);
   if (groups) {
     const { values, per } = readDemands(source, demandColumn.cells, delimiter);
-    return chooseSeries(source, where, groups).map(({ name, indices }) => {
+    return chooseSeries(source, where, groups, hint).map(({ name, indices }) => {
       const cells = indices.flatMap((index) => clock.cells[index] ?? []);
       return {
         name,
@@ -52,7 +73,7 @@ export function readCsv(source: TraceSource, text: string): TraceSeries[] {
     });
   }
 
-  const isUnchosen = source.options.series === undefined;
+  const isUnchosen = series === undefined;
   if (!clock && isUnchosen) {
     if (delimiter === ',' && columns.length === 2 && columns.every(({ name }) => name === '') && !demandColumn) {
       throw refuse('could be two columns or one number', 'Add --decimal comma, or choose a column with --series.');
@@ -62,27 +83,9 @@ export function readCsv(source: TraceSource, text: string): TraceSeries[] {
       throw refuse('has no column of times', `${LAYOUT} To read one column row by row, name it with --series.`);
     }
   }
-  const chosen = demandColumn && isUnchosen ? [demandColumn] : chooseSeries(source, where, candidates);
-  const times = clock && readTimes(source, clock.cells, clock.name);
+  const chosen = demandColumn && isUnchosen ? [demandColumn] : chooseSeries(source, where, candidates, hint);
+  const times = clock && allTimes();
   return chosen.map(({ name, cells }) => ({ name, times, ...readDemands(source, cells, delimiter) }));
-}
-
-/** Counts the rows of a table that has one for each request. As in a log, an interval with none had no demand. */
-function countRows({ path, options, notes }: TraceSource, cells: TimeCell[]): TraceSeries {
-  const interval = options.interval ?? options.logInterval ?? DEFAULT_INTERVAL;
-  const step = Math.round(interval * 1000);
-  const byInterval = Map.groupBy(cells, ({ time }) => Math.floor(time / step));
-  const indices = [...byInterval.keys()].sort((a, b) => a - b);
-  const [first = 0, last = -1] = [indices[0], indices.at(-1)];
-  if (last - first >= MAX_TRACE_ROWS)
-    throw invalid(`${path} has more than the limit of ${MAX_TRACE_ROWS} intervals.`, 'Use a longer --interval.');
-  notes.push(`Each row is counted as one request, in intervals of ${interval} s.`);
-  const times = Array.from({ length: last - first + 1 }, (_, row) => ({
-    line: 1,
-    text: '',
-    time: (first + row) * step,
-  }));
-  return { name: '', times, values: times.map((_, row) => byInterval.get(first + row)?.length ?? 0) };
 }
 
 function findTimeColumns(columns: Column[]): Column[] {
@@ -100,10 +103,12 @@ function joinDateAndClock(columns: Column[]): Column | undefined {
   return { name: clock.name, cells };
 }
 
+function isNumeric({ cells }: Column): boolean {
+  return startsLikeData(cells.find(({ text }) => !meansGap(text))?.text ?? '');
+}
+
 function demandCandidates(columns: Column[]): Column[] {
   if (columns.length === 1) return columns;
-  const isNumeric = ({ cells }: Column): boolean =>
-    startsLikeData(cells.find(({ text }) => !meansGap(text))?.text ?? '');
   const isIndex = (column: Column): boolean => /^(|#|id|index|row|no\.?)$/i.test(column.name) && countsRows(column);
   return columns.filter((column) => namesDemand(column.name) || (isNumeric(column) && !isIndex(column)));
 }

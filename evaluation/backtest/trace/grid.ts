@@ -1,7 +1,15 @@
 import { intervalStart } from '../../../lib/model/interval.ts';
 import { isoTime } from '../../charts/format.ts';
 import type { TraceSeries, ValueMeaning } from './series.ts';
-import { cellError, type Demands, MAX_TRACE_ROWS, placeOf, type TimeCell, type TraceSource } from './source.ts';
+import {
+  cellError,
+  type Demands,
+  MAX_TRACE_ROWS,
+  placeOf,
+  ROWS_REMEDY,
+  type TimeCell,
+  type TraceSource,
+} from './source.ts';
 
 /** The steps that a trace's rows lie on, in milliseconds. */
 interface Grid {
@@ -29,13 +37,15 @@ export function findGrid(source: TraceSource, cells: TimeCell[]): Grid {
 
   const distances = times.slice(1).map((time, index) => time - (times[index] ?? 0));
   const step = commonestDistance(distances);
-  // Any times fit a step of a few milliseconds, so such a step is no reason to overrule the given interval.
+  // Any times fit a step as fine as their clock, so such a step is no reason to overrule the given interval.
+  const isRare = 2 * distances.filter((distance) => distance === step).length < distances.length;
+  const isSparse = given && given > step && step <= 1000 && isRare && 2 * times.length * step < last - first;
   const exact = given && step < LEAST_STEP_MS ? undefined : fitStep(times, step, 0);
-  const fit = exact ?? fitJittered(source, times, distances);
+  const fit = isSparse && exact ? undefined : (exact ?? fitJittered(source, times, distances));
   if (!fit && !given) {
     const index = distances.findIndex((distance) => distance % step !== 0);
     const fault = `is ${(distances[index] ?? 0) / 1000} s after the time before, but the trace's step is ${step / 1000} s`;
-    const remedy = 'Correct the time, or sum the rows into intervals of one length with --interval SECONDS.';
+    const remedy = `Correct the time, or sum the rows into intervals of one length with --interval SECONDS. ${ROWS_REMEDY}`;
     throw cellError(source.path, cellAt(cells, times[index + 1]), fault, remedy);
   }
   const { start, step: size } = fit ?? { start: intervalStart(first, Number(given) / 1000), step: Number(given) };
@@ -124,7 +134,7 @@ function oldestFirst(source: TraceSource, series: TraceSeries): { cell: TimeCell
     if (previous.value !== value) {
       const clocks = options.timeZone ? '' : ' If the clocks went back then, add --time-zone.';
       const fault = `repeats the time of ${placeOf(previous.cell)} with another value`;
-      throw cellError(path, cell, fault, `Keep one row for each time.${clocks}`);
+      throw cellError(path, cell, fault, `Keep one row for each time.${clocks} ${ROWS_REMEDY}`);
     }
     copy ??= cell;
     return false;

@@ -18,7 +18,12 @@ const LISTED_NAMES = 8;
 const OFFERED_NAMES = 200;
 
 /** Returns the series that --series names, in full, in part or by position. `where` starts an error's message. */
-export function chooseSeries<One extends { name: string }>(source: TraceSource, where: string, all: One[]): One[] {
+export function chooseSeries<One extends { name: string }>(
+  source: TraceSource,
+  where: string,
+  all: One[],
+  hint = '',
+): One[] {
   const wanted = source.options.series;
   if (wanted === undefined && all.length === 1) return all;
   const found = wanted === undefined ? [] : matching(all, wanted);
@@ -35,7 +40,7 @@ export function chooseSeries<One extends { name: string }>(source: TraceSource, 
     wanted === undefined
       ? `any of ${all.length} series could be the demand`
       : `${JSON.stringify(wanted)} names ${found.length === 0 ? 'none' : 'several'} of the series`;
-  const remedy = 'Choose one by name or number with --series, or add them up with --series sum.';
+  const remedy = `Choose one by name or number with --series, or add them up with --series sum. ${hint}`.trimEnd();
   throw new EdgetideError('invalid', `${where}: ${fault} (${list}).`, remedy, choicesOf(all));
 }
 
@@ -46,7 +51,7 @@ function choicesOf(all: { name: string }[]): string[] {
     .map(({ name }, at) => (name && matching(all, name).length === 1 ? name : String(at + 1)));
 }
 
-function matching<Named extends { name: string }>(all: Named[], wanted: string): Named[] {
+export function matching<Named extends { name: string }>(all: Named[], wanted: string): Named[] {
   // A shell takes the quotes out of job="web".
   const plain = (text: string): string => text.toLowerCase().replaceAll('"', '').trim();
   const exact = all.filter(({ name }) => plain(name) === plain(wanted));
@@ -70,10 +75,7 @@ const MIN_COUNTER_ROWS = 12;
 /** When in doubt, a table is taken to hold counts, but a query's reply is refused, because most replies are rates. */
 export function meaningOf({ path, options, notes }: TraceSource, series: TraceSeries, isQuery: boolean): ValueMeaning {
   const per = series.per ?? periodNamedBy(series.name);
-  if (options.values === 'events') {
-    if (isQuery) throw invalid(`${path} is a query’s reply, whose samples are not requests.`, CHOICE);
-    return { kind: 'count' };
-  }
+  if (options.values === 'rows') throw invalid(`${path} is a query’s reply, whose samples are not requests.`, CHOICE);
   if (options.values) return options.values === 'rate' ? { kind: 'rate', per: per ?? 1 } : { kind: options.values };
   if (per && !series.times && !options.interval) {
     const period = PERIODS[per];

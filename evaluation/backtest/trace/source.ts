@@ -1,14 +1,20 @@
 import { EdgetideError } from '../../../lib/model/errors.ts';
 import type { TraceOptions } from '../../../lib/model/trace-options.ts';
 
+export interface ReadOptions extends TraceOptions {
+  /** Keeps the single requests of a log, or of a table that has a row for each, with a column of the table if named. */
+  keep?: { column?: string };
+}
+
 /** The file being read, with the user's options and the notes that the reader adds for the user. */
 export interface TraceSource {
   path: string;
-  options: TraceOptions;
+  options: ReadOptions;
   notes: string[];
 }
 
 export const TOO_LONG_REMEDY = 'Use a shorter period, or sum the demand over longer intervals.';
+export const ROWS_REMEDY = 'If each row is one request, add --values rows.';
 /** The limit counts gaps too, so that one mistyped year cannot fill the memory. */
 export const MAX_TRACE_ROWS = 1_100_000;
 
