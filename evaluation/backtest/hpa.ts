@@ -5,14 +5,20 @@ import type { SimulatedFleet } from './simulation.ts';
 export const DEFAULT_TARGET = 0.8;
 const TOLERANCE = 0.1;
 const SCALE_DOWN_WINDOW_SECONDS = 300;
+export const SYNC_SECONDS = 15;
 const SCALE_UP = { periodSeconds: 15, pods: 4, factor: 2 };
 
 /** `target` is the utilisation that the autoscaler aims at. */
-type HpaSettings = Pick<SimulatedFleet, 'capacity' | 'interval' | 'max'> & { target: number };
-/** Takes an interval's demand, the count during it and the time in seconds, and returns the next count. */
-type Hpa = (demand: number, current: number, now: number) => number;
+type HpaSettings = Pick<SimulatedFleet, 'capacity' | 'interval' | 'max'> & {
+  target: number;
+  min?: number;
+  /** The controller keeps its documented limits only for an HPA that has a `behavior`, even an empty one. */
+  hasBehavior?: boolean;
+};
+/** Takes an interval's demand, the count, the time in seconds and how many are ready, and returns the next count. */
+type Hpa = (demand: number, current: number, now: number, ready?: number) => number;
 
-export function createHpa({ target, capacity, interval, max }: HpaSettings): Hpa {
+export function createHpa({ target, capacity, interval, min = 1, max, hasBehavior = true }: HpaSettings): Hpa {
   // The recommendations in the scale-down window that no later one has reached, so the first is the highest.
   const peaks: { count: number; time: number }[] = [];
   const periods = Math.max(Math.floor(interval / SCALE_UP.periodSeconds), 1);
@@ -26,13 +32,19 @@ export function createHpa({ target, capacity, interval, max }: HpaSettings): Hpa
     return Math.max(most, current);
   }
 
-  return (demand, current, now) => {
-    const isClose = Math.abs(demand / (current * capacity * target) - 1) <= TOLERANCE;
-    const wanted = isClose ? current : Math.min(Math.max(instancesFor(demand, capacity * target), 1), max);
+  return (demand, current, now, ready = current) => {
+    // Only ready Pods are measured. If they are over the target, those still starting count as idle, and may suffice.
+    const isOver = demand > ready * capacity * target;
+    const excess = demand / ((isOver ? current : ready) * capacity * target) - 1;
+    const isClose = (isOver ? excess : -excess) <= TOLERANCE;
+    const wanted = isClose ? current : Math.min(Math.max(instancesFor(demand, capacity * target), min), max);
     while ((peaks.at(-1)?.count ?? Infinity) <= wanted) peaks.pop();
     while (peaks[0] && now - peaks[0].time >= SCALE_DOWN_WINDOW_SECONDS) peaks.shift();
     peaks.push({ count: wanted, time: now });
-    if (wanted <= current) return Math.min(current, peaks[0]?.count ?? wanted);
+    const highest = peaks[0]?.count ?? wanted;
+    // The older rule goes on doubling towards the window's highest recommendation, even after the load has gone.
+    if (!hasBehavior) return Math.min(highest, Math.max(current * SCALE_UP.factor, SCALE_UP.pods));
+    if (wanted <= current) return Math.min(current, highest);
     const count = Math.min(wanted, mostFrom(current, wanted, now));
     if (count > current) growths.push({ from: current, time: now });
     return count;

@@ -5,6 +5,7 @@ import type { Status } from '../../../lib/model/api-wire.ts';
 import { EdgetideError } from '../../../lib/model/errors.ts';
 import { runtimeOf } from '../../../lib/model/runtimes.ts';
 import { isUnspecified } from '../../../lib/support/addresses.ts';
+import { randomFrom } from '../../random.ts';
 import { density } from '../kinds/density.ts';
 import { deployment } from '../kinds/deployment.ts';
 import { elasticity } from '../kinds/elasticity.ts';
@@ -103,17 +104,6 @@ export function interleave<Item>(cases: Item[], { warmUp, repetitions }: Scenari
   return Array.from({ length: warmUp + repetitions }, (_, round) =>
     shuffle([...cases], random).map((each) => ({ case: each, repetition: Math.max(round - warmUp + 1, 0) })),
   ).flat();
-}
-
-/** Gives the same numbers for a seed on any machine: a Weyl sequence, scrambled as in MurmurHash3's last step. */
-function randomFrom(seed: number): () => number {
-  let state = seed;
-  return () => {
-    state = (state + 0x9e37_79b9) | 0;
-    let mixed = Math.imul(state ^ (state >>> 16), 0x85eb_ca6b);
-    mixed = Math.imul(mixed ^ (mixed >>> 13), 0xc2b2_ae35);
-    return ((mixed ^ (mixed >>> 16)) >>> 0) / 2 ** 32;
-  };
 }
 
 /** A case is expected to take as long as it last did, or else as long as the others do on average. */
