@@ -1,5 +1,6 @@
-import { Command } from 'commander';
+import { Command, Option } from 'commander';
 import { DEFAULT_TARGET } from '../../evaluation/backtest/hpa.ts';
+import { KNATIVE_TARGET } from '../../evaluation/backtest/knative.ts';
 import { POLICY_NAMES } from '../../evaluation/backtest/result.ts';
 import { DEFAULT_SEASONAL } from '../../lib/forecast/sarima-order.ts';
 import { EdgetideError } from '../../lib/model/errors.ts';
@@ -80,25 +81,57 @@ function percent(least: number, most: number): NumberParser {
 
 export function backtestCommand(): Command {
   const instances = (least: number): NumberParser => wholeOption(least, MOST_REPLICAS);
+  const single = (flags: string, meaning: string, ...rivals: string[]): Option =>
+    new Option(flags, meaning).conflicts(['capacity', ...rivals]);
+  const targets = `${DEFAULT_TARGET * 100} and ${KNATIVE_TARGET * 100}`;
   const command = new Command('backtest')
     .description('replay a demand trace, and see what each policy would have cost and left unserved')
-    .showHelpAfterError('Usage: edgetide backtest TRACE --capacity N [--policy NAME...], with the trace first.')
+    .showHelpAfterError('Usage: edgetide backtest TRACE [--capacity N] [--policy NAME...], with the trace first.')
     .argument('<trace>', TRACE_ARGUMENT)
-    .requiredOption('--capacity <demand>', 'what one instance serves: a count per row, or a rate such as 200/s')
-    .option('--policy <names...>', `any of ${POLICY_NAMES.join(', ')} (default: all); put it after the trace`)
+    .option(
+      '--capacity <demand>',
+      'replay counts, of which one instance serves this: a count per row, or a rate such as 200/s',
+    )
+    .option('--policy <names...>', `any of ${POLICY_NAMES.join(', ')}, knative; put it after the trace`)
     .option('--sweep', 'run each policy over the whole range of its main setting')
     .option('--plan <file>', 'write each row’s instance counts, as CSV')
     .option('--report <file>', 'write an HTML report')
     .option('--json', 'print JSON')
+    .optionsGroup('Single requests, without --capacity:')
+    .addOption(
+      single('--work <seconds>', 'what a request takes, on average', 'busy').argParser(rangeOption(1e-6, 3600)),
+    )
+    .addOption(single('--work-column <name>', 'the column that says how long each request takes', 'poisson'))
+    .addOption(
+      single('--busy <count>', 'scale the work so that the 99th percentile of load fills so many instances').argParser(
+        rangeOption(0.01, 500),
+      ),
+    )
+    .addOption(
+      single('--concurrency <count>', 'the requests that an instance works on at once (default: 1)').argParser(
+        wholeOption(1, 1000),
+      ),
+    )
+    .addOption(single('--poisson', 'play a trace of counts as random arrivals'))
+    .addOption(
+      single('--seed <number>', 'the seed of those arrivals (default: 1)')
+        .argParser(wholeOption(0, 2 ** 31 - 1))
+        .implies({ poisson: true }),
+    )
     .optionsGroup('The fleet:')
     .option('--startup <seconds>', 'from ordering an instance until it serves', rangeOption(0, 86_400), 0)
     .option('--warm <count>', 'paused instances, which serve at once', instances(0), 0)
-    .option('--max <count>', 'the most instances (default: no limit)', instances(1))
+    .option('--max <count>', 'the most instances (default: no limit, or 1000 for single requests)', instances(1))
     .option('--train <percent>', 'the first part of the trace, which is not scored', percent(0, 99), 25)
     .optionsGroup('The policies:')
     .option('--goal <percent>', 'auto: the demand that may go unserved', percent(0.001, 50), DEFAULT_GOAL * 100)
     .option('--factor <times>', 'ema, sarima and --command: multiply their forecasts', rangeOption(0.01, 1000), 1)
-    .option('--target <percent>', 'hpa: the utilisation that it aims at', percent(0.1, 1000), DEFAULT_TARGET * 100)
+    .option(
+      '--target <percent>',
+      `hpa and knative: the utilisation that they aim at (default: ${targets})`,
+      percent(0.1, 1000),
+    )
+    .option('--min <count>', 'hpa: the fewest instances (default: 1)', instances(1))
     .option('--count <count>', 'fixed: how many (default: enough for the highest demand)', instances(1))
     .action(async (path: string, flags: BacktestFlags) =>
       (await import('../support/run-backtest.ts')).backtest(path, flags),

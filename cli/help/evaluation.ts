@@ -25,7 +25,8 @@ No shell runs \`--command\`. It takes quotes as a shell does, but a bare \`|\`, 
 The answer to a request with \`reset\` gets six times the time limit. \`--history\` is at most 100,000.`,
 
   backtest: `
-A backtest runs the forecast and optimizer code of a live fleet. The policies are:
+A backtest runs the forecast and optimizer code of a live fleet. With \`--capacity\` it replays counts, and without
+it single requests, which are described last. On counts, the policies are:
 
 - \`auto\`: the default flow, which is the auto predictor sized by \`--goal\`, with damping. Its sweep tries a fixed
   head-room from 1.02 to 10,000 in place of the goal. \`--time-zone\` sets its day.
@@ -35,6 +36,8 @@ A backtest runs the forecast and optimizer code of a live fleet. The policies ar
 - \`hpa\`: Kubernetes’ documented defaults, which are 10% tolerance, a five-minute window before shrinking, and
   growth of four instances or double per 15 s. It sees a row’s demand when the row ends. Its sweep takes
   \`--target\` from 160% to 1%.
+- \`knative\`: only if named. Knative’s documented defaults, which are a 70% target, a 60 s window, and a panic when
+  the last 6 s need twice the ready instances. It sees demand and is swept as \`hpa\` is, and never scales to zero.
 - \`fixed\`: one count. Its sweep goes from 1 to the count for the highest demand, or to 30.
 - \`oracle\`: knows the future, and orders each instance one start-up ahead. Its sweep serves 20% to 100% of demand.
 
@@ -54,7 +57,7 @@ writes \`timestamp,demand\`, and then the counts under \`POLICY@SETTING\`, for t
 \`--report\` writes one page that needs no network, with the table, the sweep’s curves, and capacity against demand
 over time. \`--json\` prints \`{rows, interval, capacity, firstScored, runs, sweep}\`.
 
-A backtest assumes the following:
+A backtest of counts assumes the following:
 
 - Each row’s count is decided from the rows before it, except by \`oracle\`. The count is at least one. A gap holds
   the count, and is not scored.
@@ -63,7 +66,24 @@ A backtest assumes the following:
 - A warm instance that starts serving is replaced in one start-up’s time.
 
 The report draws the instances that were ordered, so with \`--startup\` it shows less shortfall than is scored. A
-SARIMA order with AR or MA terms is fitted at every row, which takes minutes.`,
+SARIMA order with AR or MA terms is fitted at every row, which takes minutes.
+
+Single requests come from an access log, from a table with a row for each, or with \`--poisson\` from any counts. There
+may be 5,000,000, over 100 days. Each waits for an instance with room, and none is lost. Times in whole seconds, as a
+log’s are, are spread at random within their second.
+
+- Work: every request takes \`--work\`, or else what makes the 99th percentile of 10 s spans fill \`--busy\`
+  instances, 12 by default. With \`--poisson\`, work is exponential and the spans are the rows. \`--work-column\` is in
+  seconds, unless its name says \`ms\`, \`us\` or \`ns\`. With \`--work\` or \`--busy\`, it gives only proportions.
+- \`auto\` is a service with no \`capacity\`, which must learn the concurrency. Its sweep sets \`responseTime\` to the mean
+  work plus a wait from 8 s to 0.125 s.
+- \`hpa\` and \`knative\` scale on the mean of the requests in flight, queued ones included, every 15 s and 2 s. Their
+  target is a share of \`--concurrency\`, swept from 160% to 5%. They and \`fixed\` have one queue for all instances.
+- \`LATE\` is the share that waited over a second, and takes the place of \`UNSERVED\`. \`P99 WAIT\` is the 99th
+  percentile of the waits, and \`STARTS/MIN\` the instances started a minute.
+- An instance counts while it starts, while it drains, and for half a second more.
+- \`--json\` adds \`requests\`, and each run has \`late\`, \`p99Wait\` and \`startsPerMinute\`. \`--plan\` has each row’s
+  mean count.`,
 
   'experiment run': `
 The clients run on this machine, which must reach the name server and the instances. Without \`--registry\`, the

@@ -2,16 +2,20 @@ import { accessSync, constants, createWriteStream, statSync } from 'node:fs';
 import { basename, dirname, resolve } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { reportHtml } from '../../evaluation/backtest/report.ts';
+import { meanWorkMs } from '../../evaluation/backtest/requests/workload.ts';
 import {
   type Backtest,
   COMPARED_AT,
   costAt,
   EVERY_POLICY_NAME,
+  faultOf,
   frontierOf,
   POLICY_NAMES,
   type PolicyName,
   planLines,
+  REQUEST_POLICY_NAMES,
   type Run,
+  waitText,
 } from '../../evaluation/backtest/result.ts';
 import { type BacktestRequest, runBacktest } from '../../evaluation/backtest/run.ts';
 import type { Trace } from '../../evaluation/backtest/trace.ts';
@@ -23,6 +27,7 @@ import { capacityPerInterval, isCpu, millicoresIn, plural } from '../../lib/mode
 import { quote } from '../../lib/model/validate.ts';
 import { type JsonFlag, joinLines, ProgressLine, report, table } from './output.ts';
 import { MODELS, type PredictorFlags, predictorOf } from './predictor-options.ts';
+import { type RequestFlags, replayOf, workNotes } from './request-options.ts';
 import { readTraceFor, type TraceFlags } from './trace-options.ts';
 
 function cannotWrite(path: string, cause: string): EdgetideError {
@@ -57,10 +62,17 @@ async function write(path: string, parts: Iterable<string>): Promise<void> {
 export async function backtest(path: string, flags: BacktestFlags): Promise<void> {
   // Bad flags are refused before a long trace is read.
   policiesOf(flags);
-  capacityOf(flags, 1);
+  if (flags.capacity !== undefined) capacityOf(flags.capacity, 1);
+  else if (flags.warm > 0)
+    throw new EdgetideError(
+      'invalid',
+      'Single requests are played with no warm instances.',
+      'Leave out --warm, or add --capacity.',
+    );
   checkOutputs(path, [flags.plan ?? [], flags.report ?? []].flat());
-  const trace = await readTraceFor(path, flags);
-  const request = await requestOf(trace, flags);
+  const keep = flags.capacity === undefined && !flags.poisson ? { column: flags.workColumn } : undefined;
+  const request = await requestOf(path, await readTraceFor(path, flags, keep), flags);
+  const { trace } = request;
   const progress = new ProgressLine();
   const onProgress = (policy: string, done: number): void =>
     progress.update(`Replaying: ${Math.floor(done * 100)}%, at ${policy}`);
@@ -68,53 +80,62 @@ export async function backtest(path: string, flags: BacktestFlags): Promise<void
     progress.clear();
     return request.settings.predictors.command?.close?.();
   });
-  const notes = assumptionsOf(request);
+  const notes = assumptionsOf(request, flags);
 
   if (flags.plan) await write(flags.plan, planLines(trace, flags.sweep ? outcome.sweep : outcome.runs));
   if (flags.report)
     await write(flags.report, [reportHtml({ ...outcome, notes: [...notes, ...trace.notes] }, basename(path))]);
-  const figures = ({ policy, setting, score }: Run): object => ({ policy, setting, ...score });
-  const { interval, capacity, firstScored, runs, sweep } = outcome;
-  const summary = { rows: trace.rows.length, interval, capacity, firstScored };
+  const { interval, capacity, requests, firstScored, runs, sweep } = outcome;
+  const figures = ({ policy, setting, score: { unserved, ...rest } }: Run): object => ({
+    policy,
+    setting,
+    [faultOf(outcome)]: unserved,
+    ...rest,
+  });
+  const summary = { rows: trace.rows.length, requests, interval, capacity, firstScored };
   const data = { ...summary, runs: runs.map(figures), sweep: sweep.map(figures) };
   report(flags, data, backtestText({ ...outcome, notes }));
 }
 
-function backtestText({ runs, sweep, notes }: Backtest): string {
+function backtestText(backtest: Backtest): string {
+  const { runs, sweep, notes } = backtest;
+  const fault = faultOf(backtest);
+  const isSingle = fault === 'late';
   const hasWarm = runs.some(({ score }) => score.warmHours > 0);
   const tuned = `COST AT ${COMPARED_AT * 100}%`;
   const columns: [heading: string, cell: (run: Run) => string, isShown?: boolean][] = [
     ['POLICY', ({ policy }) => policy],
     ['SETTING', ({ words }) => words],
-    ['UNSERVED', ({ score }) => `${(score.unserved * 100).toFixed(2)}%`],
-    ['INSTANCE HOURS', ({ score }) => score.instanceHours.toFixed(1)],
+    [fault.toUpperCase(), ({ score }) => `${(score.unserved * 100).toFixed(2)}%`],
+    ['P99 WAIT', ({ score }) => waitText(score.p99Wait), isSingle],
+    ['INSTANCE HOURS', ({ score }) => score.instanceHours.toFixed(isSingle ? 2 : 1)],
     ['WARM HOURS', ({ score }) => score.warmHours.toFixed(1), hasWarm],
     ['COST', ({ score }) => score.cost.toFixed(2)],
-    ['CHANGES', ({ score }) => String(score.changes)],
+    ['CHANGES', ({ score }) => String(score.changes), !isSingle],
+    ['STARTS/MIN', ({ score }) => (score.startsPerMinute ?? 0).toFixed(1), isSingle],
     [tuned, ({ policy }) => costAt(frontierOf(sweep, policy), COMPARED_AT)?.toFixed(2) ?? 'never', sweep.length > 0],
   ];
   const shown = columns.filter(([, , isShown = true]) => isShown);
   const rows = [shown.map(([heading]) => heading), ...runs.map((run) => shown.map(([, cell]) => cell(run)))];
   const key = [
+    isSingle && 'LATE is the share of requests that waited over a second.',
     'COST is instance time over the least that serves everything.',
-    sweep.length > 0 && `${tuned} is that of the setting which, in hindsight, leaves so much unserved.`,
+    sweep.length > 0 && `${tuned} is that of the setting which, in hindsight, leaves so much ${fault}.`,
   ];
   return [notes.join('\n'), table(rows), joinLines(key)].join('\n\n');
 }
 
-export interface BacktestFlags extends TraceFlags, PredictorFlags, JsonFlag {
-  capacity: string;
+export interface BacktestFlags extends TraceFlags, PredictorFlags, RequestFlags, JsonFlag {
+  capacity?: string;
   policy?: string[];
   sweep?: boolean;
   plan?: string;
   report?: string;
-  startup: number;
   warm: number;
-  max?: number;
-  train: number;
   goal: number;
   factor: number;
-  target: number;
+  target?: number;
+  min?: number;
   count?: number;
 }
 
@@ -123,18 +144,23 @@ const MOST_COUNTS = 250_000_000;
 const MOST_SETTINGS = 65;
 const LONGEST_SEASON = 20_160;
 
-function policiesOf({ policy = [], command }: BacktestFlags): PolicyName[] {
+function policiesOf({ policy = [], command, capacity }: BacktestFlags): PolicyName[] {
+  const usual: readonly PolicyName[] = capacity === undefined ? REQUEST_POLICY_NAMES : POLICY_NAMES;
+  const offered = `any of ${[...new Set([...usual, 'knative'])].join(', ')}`;
   const given = policy.flatMap((list) => list.split(',')).filter(Boolean);
   const names = given.map((text) => {
     const name = EVERY_POLICY_NAME.find((known) => known === text.trim().toLowerCase());
     if (name) return name;
-    throw new EdgetideError('invalid', `There is no policy ${quote(text)}.`, `Use any of ${POLICY_NAMES.join(', ')}.`);
+    throw new EdgetideError('invalid', `There is no policy ${quote(text)}.`, `Use ${offered}.`);
   });
-  const policies = new Set<PolicyName>(names.length > 0 ? names : POLICY_NAMES);
-  return [...(command === undefined ? policies : policies.add('command'))];
+  const policies = new Set<PolicyName>(names.length > 0 ? names : usual);
+  const all = [...(command === undefined ? policies : policies.add('command'))];
+  const unfit = capacity === undefined && all.find((name) => !usual.includes(name));
+  if (unfit) throw new EdgetideError('invalid', `The policy ${unfit} needs --capacity.`, `Add it, or use ${offered}.`);
+  return all;
 }
 
-function capacityOf({ capacity }: BacktestFlags, interval: number): number {
+function capacityOf(capacity: string, interval: number): number {
   if (isCpu(capacity.trim())) {
     const remedy = `For a trace of millicores, give ${millicoresIn(capacity.trim())}, and keep the trace’s own interval.`;
     const problem = `--capacity cannot be ${quote(capacity)}, since rows are added up as counts.`;
@@ -153,7 +179,25 @@ function seasonalFor({ interval }: Trace): string {
   return Number.isInteger(day) && day >= 2 && day <= LONGEST_SEASON ? `0,1,0,${day}` : DEFAULT_SEASONAL;
 }
 
-async function requestOf(trace: Trace, flags: BacktestFlags): Promise<BacktestRequest> {
+/** A stated capacity makes it a replay of counts, whatever the trace holds. */
+function demandOf(
+  path: string,
+  trace: Trace,
+  flags: BacktestFlags,
+): Pick<BacktestRequest, 'trace' | 'replay'> & { capacity: number } {
+  if (flags.capacity !== undefined)
+    return { trace, capacity: capacityOf(flags.capacity, trace.interval ?? DEFAULT_INTERVAL) };
+  const replay = replayOf(path, trace, flags);
+  const { workload, host } = replay;
+  return {
+    trace: workload.trace,
+    replay,
+    capacity: (host.concurrency * workload.trace.interval * 1000) / meanWorkMs(workload),
+  };
+}
+
+async function requestOf(path: string, read: Trace, flags: BacktestFlags): Promise<BacktestRequest> {
+  const { trace, capacity, replay } = demandOf(path, read, flags);
   const policies = policiesOf(flags);
   // A report draws the sweep's curves.
   const sweep = flags.sweep === true || flags.report !== undefined;
@@ -165,28 +209,34 @@ async function requestOf(trace: Trace, flags: BacktestFlags): Promise<BacktestRe
   for (const model of MODELS) {
     if (policies.includes(model)) predictors[model] = await predictorOf(model, flags, seasonalFor(trace));
   }
-  const { startup, warm, max = Infinity, factor, count } = flags;
+  const { startup, warm, max = replay?.host.max ?? Infinity, factor, target, min, count } = flags;
   const interval = trace.interval ?? DEFAULT_INTERVAL;
   const firstScored = Math.floor((trace.rows.length * flags.train) / 100);
   const share = (percent: number): number => Number((percent / 100).toPrecision(12));
   return {
     trace,
     policies,
+    replay,
     sweep,
-    settings: { predictors, goal: share(flags.goal), factor, target: share(flags.target), count },
-    conditions: { capacity: capacityOf(flags, interval), interval, startup, warm, max, firstScored },
+    settings: { predictors, goal: share(flags.goal), factor, target: target && share(target), min, count },
+    conditions: { capacity, interval, startup, warm, max, firstScored },
   };
 }
 
 /** Returns the sentences that state what the backtest assumes. */
-function assumptionsOf({ trace, conditions }: BacktestRequest): string[] {
+function assumptionsOf({ trace, conditions, replay }: BacktestRequest, flags: BacktestFlags): string[] {
   const { capacity, interval, startup, warm, max, firstScored } = conditions;
   const step =
     trace.interval === undefined ? `taken to be ${interval} s each (set that with --interval)` : `of ${interval} s`;
   const start = startup > 0 ? `is ready ${startup} s after it is ordered` : 'is ready as soon as it is ordered';
   return [
     `${plural(trace.rows.length, 'row')} ${step}${firstScored > 0 ? `; the first ${firstScored} only train the policies` : ''}.`,
-    `An instance serves ${Number(capacity.toPrecision(6))} a row, and ${start}. Demand above that is lost.`,
+    ...(replay
+      ? [
+          ...workNotes(replay, flags),
+          `An instance works on ${replay.host.concurrency} at once, and ${start}. The rest wait.`,
+        ]
+      : [`An instance serves ${Number(capacity.toPrecision(6))} a row, and ${start}. Demand above that is lost.`]),
     warm > 0 && `${warm} more are kept warm${startup > 0 ? '' : ', which gains nothing without --startup'}.`,
     max < Infinity && `There are never more than ${max}.`,
   ].filter((note) => note !== false);

@@ -3,13 +3,14 @@ import { formatNumber } from '../../lib/model/units.ts';
 import { DEFAULT_DAMPING } from '../../lib/optimizer/damping.ts';
 import { type Policy, type SizingState, size } from '../../lib/optimizer/size.ts';
 import { instancesFor } from '../../lib/optimizer/sizing.ts';
-import { createHpa } from './hpa.ts';
+import { createHpa, DEFAULT_TARGET } from './hpa.ts';
+import { createKnative, KNATIVE_TARGET } from './knative.ts';
 import type { PolicyName } from './result.ts';
 import type { Scaler, SimulatedFleet } from './simulation.ts';
 import type { Demands } from './trace/source.ts';
 
 /** A policy at one value of its main setting, which `words` describes. */
-type PolicyVariant = { setting: number; words: string; scaler: Scaler };
+export type PolicyVariant<Kind = Scaler> = { setting: number; words: string; scaler: Kind };
 
 export interface PolicySettings {
   /** The predictor of each policy that uses one. */
@@ -17,13 +18,16 @@ export interface PolicySettings {
   goal: number;
   /** What `ema`, `sarima` and `command` multiply their forecasts by. */
   factor: number;
-  target: number;
+  /** The utilisation that `hpa` and `knative` aim at. Each has its own default. */
+  target?: number;
+  /** The fewest instances for `hpa`. */
+  min?: number;
   /** The count for `fixed`. By default it is enough for the highest demand. */
   count?: number;
 }
 
 /** Returns `count` values that grow or fall by a constant ratio, rounded to three digits. */
-function geometricSteps(from: number, to: number, count: number): number[] {
+export function geometricSteps(from: number, to: number, count: number): number[] {
   return Array.from({ length: count }, (_, i) => Number((from * (to / from) ** (i / (count - 1))).toPrecision(3)));
 }
 
@@ -34,7 +38,7 @@ const TARGETS = [...geometricSteps(1.6, 0.4, 36), ...geometricSteps(0.36, 0.01, 
 const SHARES = geometricSteps(0.2, 1, 40);
 const COUNTS = { least: 30, most: 60 };
 
-const percent = (share: number): string => `${formatNumber(share * 100)}%`;
+export const percent = (share: number): string => `${formatNumber(share * 100)}%`;
 
 /** Sizes with the optimizer's own code, on the input that its node would get. */
 function optimizerScaler({ capacity, interval, max }: SimulatedFleet, policy: Policy, factor = 1): Scaler {
@@ -71,6 +75,30 @@ function countsUpTo(peak: number): number[] {
   return [...new Set(Array.from({ length: COUNTS.most }, (_, i) => countAt(i)))];
 }
 
+export function targetVariants<Kind>(
+  name: 'hpa' | 'knative',
+  { target = name === 'hpa' ? DEFAULT_TARGET : KNATIVE_TARGET }: PolicySettings,
+  swept: number[],
+  scalerOf: (target: number) => Kind,
+): PolicyVariant<Kind>[] {
+  return [target, ...swept].map((setting) => ({
+    setting,
+    words: `target ${percent(setting)}`,
+    scaler: scalerOf(setting),
+  }));
+}
+
+/** `peak` is the count for the highest demand. */
+export function fixedVariants<Kind>(
+  settings: PolicySettings,
+  peak: number,
+  max: number,
+  scalerOf: (count: number) => Kind,
+): PolicyVariant<Kind>[] {
+  const counts = [Math.min(settings.count ?? peak, max), ...countsUpTo(peak)];
+  return counts.map((setting) => ({ setting, words: `${setting} always`, scaler: scalerOf(setting) }));
+}
+
 /** Returns the policy at its chosen setting, and then at each of its sweep, from the least head-room to the most. */
 export function variantsOf(
   name: PolicyName,
@@ -99,15 +127,13 @@ export function variantsOf(
         return { setting, words, scaler: optimizerScaler(fleet, {}, setting) };
       });
     case 'hpa':
-      return [settings.target, ...TARGETS].map((setting) => {
-        return { setting, words: `target ${percent(setting)}`, scaler: hpaScaler(fleet, setting) };
-      });
+      return targetVariants(name, settings, TARGETS, (target) => hpaScaler(fleet, target, settings.min));
+    case 'knative':
+      return targetVariants(name, settings, TARGETS, (target) => knativeScaler(fleet, target));
     case 'fixed': {
       const highest = demands.reduce((max: number, demand) => Math.max(max, demand ?? 0), 0);
       const peak = Math.max(instancesFor(highest, fleet.capacity), 1);
-      return [Math.min(settings.count ?? peak, fleet.max), ...countsUpTo(peak)].map((setting) => {
-        return { setting, words: `${setting} always`, scaler: { first: setting, next: () => setting } };
-      });
+      return fixedVariants(settings, peak, fleet.max, (count) => ({ first: count, next: () => count }));
     }
     case 'oracle':
       return [1, ...SHARES].map((setting) => {
@@ -116,7 +142,13 @@ export function variantsOf(
   }
 }
 
-function hpaScaler(fleet: SimulatedFleet, target: number): Scaler {
-  const hpa = createHpa({ ...fleet, target });
-  return { first: 1, next: ({ row, demand, current }) => hpa(demand, current, row * fleet.interval) };
+function hpaScaler(fleet: SimulatedFleet, target: number, min = 1): Scaler {
+  const hpa = createHpa({ ...fleet, target, min });
+  return { first: min, next: ({ row, demand, current }) => hpa(demand, current, row * fleet.interval) };
+}
+
+/** Counts hold no concurrency, so this is Knative on its other metric, requests a second. */
+function knativeScaler(fleet: SimulatedFleet, target: number): Scaler {
+  const knative = createKnative({ ...fleet, target });
+  return { first: 1, next: ({ row, demand, ready }) => knative(demand, ready, row * fleet.interval) };
 }

@@ -14,7 +14,7 @@ export interface ChartColumn extends Extent {
   demand: number;
   peak: number;
   capacity: number;
-  /** The share of the scored demand above capacity. It is summed row by row, so no surplus hides a shortfall. */
+  /** The share of the scored demand that was short. It is summed row by row, so no surplus hides a shortfall. */
   unserved: number;
 }
 
@@ -33,6 +33,11 @@ export function columnsOf(backtest: Backtest, run: Run, { from, to }: RowRange):
   }));
 }
 
+/** Returns a row's late requests, or else its demand above capacity. */
+function shortfallAt({ trace, capacity }: Backtest, { counts, late }: Run, row: number): number {
+  return late?.[row] ?? Math.max(0, (trace.rows[row]?.demand ?? 0) - (counts[row] ?? 0) * capacity);
+}
+
 export function mergeRows(backtest: Backtest, run: Run, { from, to }: RowRange): Omit<ChartColumn, keyof Extent> {
   let [known, peak, demands, capacities, scored, shortfall] = [0, 0, 0, 0, 0, 0];
   for (let row = from; row < to; row++) {
@@ -45,19 +50,20 @@ export function mergeRows(backtest: Backtest, run: Run, { from, to }: RowRange):
     peak = Math.max(peak, demand);
     if (row < backtest.firstScored) continue;
     scored += demand;
-    shortfall += Math.max(0, demand - capacity);
+    shortfall += shortfallAt(backtest, run, row);
   }
   const means = { demand: demands / (known || 1), capacity: capacities / (known || 1) };
   return { known, gaps: to - from - known, peak, ...means, unserved: shortfall / (scored || 1) };
 }
 
 /** The worst stretch shows how policies fail. Alone it would mislead, so a long trace also gets an ordinary one. */
-export function closeUps({ trace, firstScored, runs, capacity }: Backtest): (RowRange & { heading: string })[] {
+export function closeUps(backtest: Backtest): (RowRange & { heading: string })[] {
+  const { trace, firstScored, runs } = backtest;
   const { length } = trace.rows;
   if (length <= 2 * CLOSE_UP_ROWS) return [];
   const demands = Float64Array.from(trace.rows, ({ demand }) => demand ?? 0).fill(0, 0, firstScored);
-  const shortfalls = demands.map((demand, row) =>
-    runs.reduce((sum, { counts }) => sum + Math.max(0, demand - (counts[row] ?? 0) * capacity), 0),
+  const shortfalls = demands.map(
+    (demand, row) => demand && runs.reduce((sum, run) => sum + shortfallAt(backtest, run, row), 0),
   );
   const [heading, values] = shortfalls.some(Boolean)
     ? ['The worst shortfall', shortfalls]

@@ -10,6 +10,7 @@ import {
   COMPARED_AT,
   costAt,
   EVERY_POLICY_NAME,
+  faultOf,
   frontierOf,
   type PolicyName,
   type Run,
@@ -26,7 +27,9 @@ const MIN_SHARE = 0.0001;
 const styleOf = (policy: PolicyName): SeriesStyle => seriesStyle(EVERY_POLICY_NAME.indexOf(policy));
 
 /** Draws cost against unserved demand: a marker for each run, and a curve for each policy that was swept. */
-export function curves({ runs, sweep }: Backtest): Content {
+export function curves(backtest: Backtest): Content {
+  const { runs, sweep } = backtest;
+  const fault = faultOf(backtest);
   const isSwept = sweep.length > 0;
   const policies = [...new Set([...runs, ...sweep].map((run) => run.policy))];
   const frontiers = policies.map((policy) => ({ policy, scores: frontierOf(sweep, policy), ...styleOf(policy) }));
@@ -36,7 +39,7 @@ export function curves({ runs, sweep }: Backtest): Content {
   const x = unservedAxis(all.filter(({ cost }) => y.scale(cost) >= 0));
   const positionOf = ({ unserved, cost }: Score): Position => [x.scale(unserved), y.scale(cost)];
   const goal = x.scale(COMPARED_AT);
-  const chart = plot('Cost against the share of demand left unserved, for each policy', HEIGHT, {
+  const chart = plot(`Cost against the ${fault} share of demand, for each policy`, HEIGHT, {
     xTicks: x.ticks,
     yTicks: y.ticks,
     shapes: frontiers.map(({ scores, line }) => curve(scores.map(positionOf), line)),
@@ -45,11 +48,11 @@ export function curves({ runs, sweep }: Backtest): Content {
   const key = legend(frontiers.map(({ policy, line, marker }) => [[isSwept && lineSample(line), marker], policy]));
   const hint = isSwept
     ? 'A curve joins the best settings of a policy; the extremes run off the chart.'
-    : 'Add --sweep to draw each policy over its whole range, and to compare them at the same unserved share.';
-  return html`<h2>Cost against unserved demand</h2>
+    : `Add --sweep to draw each policy over its whole range, and to compare them at the same ${fault} share.`;
+  return html`<h2>Cost against ${fault} demand</h2>
     ${aside('Lower and further left is better. Markers are the runs in the table. ', hint)}
     <figure>${key}<small>Cost (log scale)</small>${chart}
-    <figcaption class="aside" style="text-align:center">Unserved share of demand (log scale)</figcaption></figure>`;
+    <figcaption class="aside" style="text-align:center">The ${fault} share of demand (log scale)</figcaption></figure>`;
 }
 
 /** A log axis has no zero, so a short linear part on its left leads down to zero. */

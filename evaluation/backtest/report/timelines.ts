@@ -4,7 +4,7 @@ import { formatNumber, formatShare, formatTime } from '../../charts/format.ts';
 import { type Attributes, type Content, html, tag } from '../../charts/markup.ts';
 import { aside } from '../../charts/page.ts';
 import * as draw from '../../charts/plot.ts';
-import { type Backtest, costText, type Run, unservedText } from '../result.ts';
+import { type Backtest, costText, faultOf, type Run, unservedText } from '../result.ts';
 import { type ChartColumn, closeUps, columnsOf, mergeRows, type RowRange } from './columns.ts';
 
 /** The charts of one range of rows share their axes, so that they can be compared by eye. */
@@ -18,6 +18,7 @@ interface TimelineAxes {
   trainingEnd: number;
   /** Whether a column stands for several rows. */
   isMerged: boolean;
+  fault: string;
 }
 
 /** These differ in lightness as well as in hue. */
@@ -42,14 +43,15 @@ const heightOf = ({ peak, capacity }: ChartColumn): number => Math.max(peak, cap
 /** Draws each policy's capacity against the demand: over the whole trace, and then close up. */
 export function timelines(backtest: Backtest): Content {
   const whole = { from: 0, to: backtest.trace.rows.length };
+  const fault = faultOf(backtest);
   const unservedIn = (range: RowRange, run: Run): number => mergeRows(backtest, run, range).unserved;
   const hasStartup = backtest.runs.some((run) => run.score.unserved > unservedIn(whole, run) + 1e-6);
   return [
     html`<h2>Demand against capacity</h2>${hasStartup && html`<p>${STARTUP_NOTE}</p>`}`,
-    section(backtest, whole, ({ score }) => `${unservedText(score.unserved)} unserved, cost ${costText(score.cost)}`),
+    section(backtest, whole, ({ score }) => `${unservedText(score.unserved)} ${fault}, cost ${costText(score.cost)}`),
     closeUps(backtest).map((range) => [
       html`<h2>${range.heading}, row by row</h2>`,
-      section(backtest, range, (run) => `${unservedText(unservedIn(range, run))} unserved here`, 'panels'),
+      section(backtest, range, (run) => `${unservedText(unservedIn(range, run))} ${fault} here`, 'panels'),
     ]),
   ];
 }
@@ -77,13 +79,13 @@ function section(backtest: Backtest, range: RowRange, scoreText: (run: Run) => s
     aside(
       `${rangeText(backtest, range)}. Demand peaks at ${peak} per ${formatNumber(backtest.interval)} s. `,
       axes.isMerged &&
-        'Each column stands for several rows. The strip under a chart is the share of their demand that went unserved.',
+        `Each column stands for several rows. The strip under a chart is the share of their demand that was ${axes.fault}.`,
     ),
     draw.legend([
       [draw.areaSample(PAINT.demand), `${mean}demand`],
       axes.isMerged && [draw.areaSample(PAINT.peak), 'peak demand'],
       [draw.lineSample(PAINT.capacity), `${mean}capacity`],
-      [draw.areaSample(PAINT.unserved), 'unserved'],
+      [draw.areaSample(PAINT.unserved), axes.fault],
       axes.trainingEnd > 0 && [draw.areaSample(PAINT.training), 'training rows'],
       all.some(({ gaps }) => gaps > 0) && [draw.lineSample(PAINT.gap), 'gap in the trace'],
       all.some((column) => heightOf(column) > axes.top) && [OFF_CHART, 'off the chart'],
@@ -114,6 +116,7 @@ export function timelineAxes(backtest: Backtest, { from, to }: RowRange, columns
     topShare: shares.invert(1),
     trainingEnd: Math.min(1, (backtest.firstScored - from) / (to - from)),
     isMerged: columns.some(({ known, gaps }) => known + gaps > 1),
+    fault: faultOf(backtest),
   };
 }
 
@@ -132,7 +135,7 @@ function demandChart(policy: string, columns: ChartColumn[], axes: TimelineAxes)
     shapes: [
       isMerged && draw.bars(known, ({ peak }) => [0, y(peak)], PAINT.peak),
       draw.bars(known, ({ demand }) => [0, y(demand)], PAINT.demand),
-      !isMerged && draw.bars(short, ({ capacity, demand }) => [y(capacity), y(demand)], PAINT.unserved),
+      !isMerged && draw.bars(short, ({ unserved, demand }) => [y(demand * (1 - unserved)), y(demand)], PAINT.unserved),
       draw.steps(known, ({ capacity }) => y(capacity), PAINT.capacity),
       draw.steps(gaps, () => 0.03, PAINT.gap),
     ],
@@ -146,7 +149,7 @@ function demandChart(policy: string, columns: ChartColumn[], axes: TimelineAxes)
 
 function shortfallStrip(policy: string, columns: ChartColumn[], axes: TimelineAxes): Content {
   const short = columns.filter((column) => column.unserved > 0);
-  return draw.plot(`The share of demand that ${policy} leaves unserved`, 38, {
+  return draw.plot(`The share of demand that ${policy} leaves ${axes.fault}`, 38, {
     xTicks: axes.xTicks,
     yTicks: [{ place: 1, label: `${formatShare(axes.topShare)}${axes.topShare < 1 ? '+' : ''}` }],
     shapes: draw.bars(short, ({ unserved }) => [0, Math.max(MIN_BAR, unserved / axes.topShare)], PAINT.unserved),
