@@ -16,6 +16,7 @@ export const BENCHMARKS: Record<string, () => Promise<Benchmark>> = {
   'limit-hosts': async () => (await import('../fleet-limit.ts')).limitOf('hosts'),
   'limit-queries': async () => (await import('../fleet-limit.ts')).limitOf('queries'),
   backtest: () => import('../backtest.ts'),
+  replay: () => import('../replay.ts'),
   retrain: () => import('../retrain.ts'),
   replace: () => import('../replace.ts'),
   'pull-memory': () => import('../pull-memory.ts'),
