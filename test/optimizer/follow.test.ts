@@ -59,20 +59,26 @@ eachSeed('a light load stays on one instance', (seed, say) => {
   assert.deepEqual(counts, [[0, 1]], say(counts));
 });
 
-eachSeed('a program that takes any number of slow requests at once is tried on a few instances, and then left on one', (seed, say) => {
-  const until = 20 * MINUTE;
-  const { counts, peak } = play(
-    arrivals(
-      seed,
+eachSeed(
+  'a program that takes any number of slow requests at once is tried on a few instances, and then left on one',
+  (seed, say) => {
+    const until = 20 * MINUTE;
+    const { counts, peak } = play(
+      arrivals(
+        seed,
+        until,
+        () => 20,
+        () => 3000,
+      ),
       until,
-      () => 20,
-      () => 3000,
-    ),
-    until,
-    { concurrency: Infinity },
-  );
-  assert.ok(peak <= 6 && counts.findLast(([time]) => time < 5 * MINUTE)[1] === 1 && counts.at(-1)[0] < 5 * MINUTE, say(counts));
-});
+      { concurrency: Infinity },
+    );
+    assert.ok(
+      peak <= 6 && counts.findLast(([time]) => time < 5 * MINUTE)[1] === 1 && counts.at(-1)[0] < 5 * MINUTE,
+      say(counts),
+    );
+  },
+);
 
 eachSeed('the concurrency and the rate of an instance are learned', (seed, say) => {
   for (const [concurrency, workMs] of [

@@ -29,7 +29,10 @@ test('a backlog of long requests needs a slot each, and one of short requests on
 
 test('each rule gives its reason', () => {
   assert.equal(onLoad({}).reason, 'No request is waiting. Raised to the minimum of 1.');
-  assert.match(onLoad({ inFlight: 4, queued: 3 }).reason, /^A backlog of 4 requests in flight, 3 of them queued, at 0.5\/s each needs 4\.$/);
+  assert.match(
+    onLoad({ inFlight: 4, queued: 3 }).reason,
+    /^A backlog of 4 requests in flight, 3 of them queued, at 0.5\/s each needs 4\.$/,
+  );
   assert.match(onLoad({ inFlight: 90, queued: 89 }).reason, /Capped at the maximum of 20\.$/);
   assert.match(onLoad({ inFlight: 9, mostOfUse: 3 }).reason, /Goes to 3 first, to see whether more instances help\.$/);
   assert.match(onLoad({ inFlight: 1, cpu: 1 }).reason, /^The CPU of 1 full instance needs 2\.$/);
@@ -52,8 +55,13 @@ test('a forecast buys head-room only where a start is too slow for a backlog, an
 
 test('a load neither wakes a service nor keeps an instance at a site that has no clients', () => {
   assert.equal(onLoad({ inFlight: 5 }, { asleep: true, current: 0 }).after, 0);
-  const elsewhere = { service: { name: 'web', replicas: { min: 0, max: 9 } }, atSite: { keepsAwake: false }, current: 0 };
-  const afterForecast = (payload) => decide(undefined, { payload }, facts({ ready: 0 }, elsewhere), {}, 0).decision.after;
+  const elsewhere = {
+    service: { name: 'web', replicas: { min: 0, max: 9 } },
+    atSite: { keepsAwake: false },
+    current: 0,
+  };
+  const afterForecast = (payload) =>
+    decide(undefined, { payload }, facts({ ready: 0 }, elsewhere), {}, 0).decision.after;
   assert.deepEqual([afterForecast(0.1), afterForecast(4)], [0, 1]);
 });
 
@@ -89,12 +97,28 @@ test('a learned limit is lifted while connections that stay open would use it up
 test('whatever hosts report, the count is whole and within its limits, and what is learned can be sent', () => {
   const count = fc.oneof(fc.constant(0), fc.nat(5), fc.nat(5000));
   const instance = fc.record(
-    { id: fc.constantFrom('a', 'b'), inFlight: count, busy: count, answered: count, servedMs: fc.nat(1e6), unaccepted: count },
+    {
+      id: fc.constantFrom('a', 'b'),
+      inFlight: count,
+      busy: count,
+      answered: count,
+      servedMs: fc.nat(1e6),
+      unaccepted: count,
+    },
     { requiredKeys: ['id', 'inFlight', 'busy', 'answered'] },
   );
   const report = fc.record({ spanMs: fc.nat(3000), queued: count, instances: fc.array(instance, { maxLength: 3 }) });
-  const step = fc.record({ host: fc.constantFrom('x', 'y'), report, ready: fc.nat(4), cpu: fc.nat(2), ms: fc.nat(2000) });
-  const terms = fc.record({ startMs: fc.nat(60_000), responseMs: fc.integer({ min: 1, max: 9000 }) }, { requiredKeys: ['startMs'] });
+  const step = fc.record({
+    host: fc.constantFrom('x', 'y'),
+    report,
+    ready: fc.nat(4),
+    cpu: fc.nat(2),
+    ms: fc.nat(2000),
+  });
+  const terms = fc.record(
+    { startMs: fc.nat(60_000), responseMs: fc.integer({ min: 1, max: 9000 }) },
+    { requiredKeys: ['startMs'] },
+  );
   const property = fc.property(fc.array(step, { maxLength: 60, size: 'max' }), terms, (steps, terms) => {
     const meter = new LoadMeter(0);
     let [state, current, now] = [undefined, 1, 0];

@@ -103,8 +103,7 @@ function needsOf(question: LoadQuestion, goal: number): Needs {
   // A program that spins with no clients would otherwise call for one instance after another.
   if (load.inFlight > 0 || load.rate >= 0.1)
     needs.cpu = Math.max(whole(load.cpu / BUSY.cpu), Math.min(whole(load.cpu / BUSY.cpuKept), current));
-  if (load.isSuspect && load.ready >= current)
-    needs.trial = Math.min(2 * current, whole(load.inFlight / handled));
+  if (load.isSuspect && load.ready >= current) needs.trial = Math.min(2 * current, whole(load.inFlight / handled));
   return needs;
 }
 

@@ -125,9 +125,13 @@ export class Headway {
     if (helped === undefined) return;
     Object.assign(overload, { before: helped ? after : before, after: noStretch(), triedSeconds: 0 });
     const count = Math.max(Math.round(countIn(overload.before)), 1);
-    if (helped) return this.#prove(count, now);
+    if (helped) this.#prove(count, now);
+    else this.#stop(count, rateIn(after), now);
+  }
+
+  #stop(count: number, rate: number, now: number): void {
     const until = now + Number(RETRY_AFTER_MS[this.#stalls++] ?? RETRY_AFTER_MS.at(-1));
-    this.#stall = { count, rate: rateIn(after), until };
+    this.#stall = { count, rate, until };
     this.#proven = { count, at: now };
   }
 }

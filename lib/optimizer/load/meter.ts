@@ -1,5 +1,14 @@
 import type { Learned, LoadReport, Ration } from '../../model/load.ts';
-import { busyOf, type Concurrency, type Held, heldBy, NOTHING_HELD, SHORT_MS, ThroughputCurve, WELL_OVER } from './concurrency.ts';
+import {
+  busyOf,
+  type Concurrency,
+  type Held,
+  heldBy,
+  NOTHING_HELD,
+  SHORT_MS,
+  ThroughputCurve,
+  WELL_OVER,
+} from './concurrency.ts';
 import { Headway } from './headway.ts';
 
 /** How long a request may wait for an instance, unless its service states a response time. */
