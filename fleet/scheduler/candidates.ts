@@ -48,7 +48,7 @@ function hostsInOrder(
  * except that a strategy ranks every host while instances are missing.
  */
 export function candidatesFor(scope: ServiceState, view: PlacementView, now: number): Candidate[] {
-  const { target, warm, specs, instances, hostNamed, clientsOf, awaitedAt = [] } = scope;
+  const { target, warm, specs, instances, hostNamed, clientsOf, awaitedAt = [], queuedAt } = scope;
   const wanted = instances.filter((instance) => isWanted(instance, specs, hostNamed(instance.host)));
   const spares = wanted.filter((instance) => isSpare(instance, hostNamed(instance.host)));
   const missing = Math.max(target.count + warm - wanted.filter(isActive).length - spares.length, 0);
@@ -65,14 +65,21 @@ export function candidatesFor(scope: ServiceState, view: PlacementView, now: num
     const idle = active.filter(({ id, state }) => state !== 'unready' && !clientsOf?.(id)).length;
     const spare = own.filter((each) => spares.includes(each)).length;
     const isAwaited = awaitedAt.includes(name);
-    const { room, limit } = needed > 0 || isAwaited ? roomFor(host, spec, own, view, now) : UNASKED;
+    const queued = queuedAt?.get(name);
+    const queue = queued && { queued, coming: active.filter(({ state }) => state === 'starting').length };
+    const { room, limit } = needed > 0 || isAwaited || queued ? roomFor(host, spec, own, view, now) : UNASKED;
     const neverWarm = warm > 0 ? whyNotWarmOn(host, spec) : undefined;
     const rank = view.rank?.(host, spec);
     const counts = { total: view.load(name), own: active.length, unready, idle, spare };
-    return [{ name, ...counts, room, limit, rank, neverWarm, ...(isAwaited && { isAwaited }) }];
+    return [{ name, ...counts, room, limit, rank, neverWarm, ...(isAwaited && { isAwaited }), ...queue }];
   };
 
-  const known = new Set([...ownByHost.keys(), ...awaitedAt, ...(target.core ? [target.core.host] : [])]);
+  const known = new Set([
+    ...ownByHost.keys(),
+    ...awaitedAt,
+    ...(queuedAt?.keys() ?? []),
+    ...(target.core ? [target.core.host] : []),
+  ]);
   const candidates = [...known].flatMap(candidateAt);
   let withRoom = 0;
   for (const name of needed > 0 ? hostsInOrder(scope, view) : []) {

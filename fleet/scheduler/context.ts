@@ -3,7 +3,7 @@ import { warmBeside } from '../../lib/model/service.ts';
 import { type Candidate, type Placement, place } from '../../lib/optimizer/placement.ts';
 import { inForce, type ServiceEntry, specsOf } from '../state/index.ts';
 import { candidatesFor, type PlacementView } from './candidates.ts';
-import { rankerFor } from './ranks.ts';
+import { isSpread, rankerFor } from './ranks.ts';
 import { isInPool, type ServiceState } from './service-state.ts';
 import { type ClusterSnapshot, Occupancy } from './snapshot.ts';
 import { type DataFacts, dataFactsOf } from './stateful.ts';
@@ -44,6 +44,7 @@ export function wholeService(snapshot: ClusterSnapshot, name: string): ServiceSt
     hostNamed: (host) => hosts.get(host),
     clientsOf: (id) => connections.of(id)?.open,
     awaitedAt: awaitedAt(snapshot, name),
+    queuedAt: entry && isSpread(inForce(entry).service) ? snapshot.backlogs.get(name) : undefined,
   };
 }
 

@@ -1,6 +1,7 @@
 import { type Instance, isActive } from '../../lib/model/instance.ts';
 import { whyNotWarmOn } from '../../lib/optimizer/host-room.ts';
 import { type Candidate, describeShortfall, type Placement, place } from '../../lib/optimizer/placement.ts';
+import { sum } from '../../lib/support/counts.ts';
 import { isInPool, isSpare, isWanted, type ServiceState } from './service-state.ts';
 
 /** Lower is kept first: a paused instance, then one that has booted, then one that is still starting. */
@@ -63,15 +64,18 @@ function leastMissedFirst({ clientsOf }: ServiceState): (a: Instance, b: Instanc
   return (a, b) => REMOVED_IN_ORDER.indexOf(a.state) - REMOVED_IN_ORDER.indexOf(b.state) || clients(a) - clients(b);
 }
 
-/** A host where clients wait comes first, even if it must boot an instance while another host has a spare. */
+/** A host where clients wait or requests queue comes first, even if it must boot an instance while another host has a spare. */
 function chooseTakenBack(spares: readonly Instance[], missing: number, candidates: readonly Candidate[]): Instance[] {
   const awaited = candidates.filter(({ isAwaited, own }) => isAwaited && own === 0);
   const urgent = awaited.flatMap(({ name }) => spares.find(({ host }) => host === name) ?? []);
   const boots = awaited.filter(({ spare, room }) => spare === 0 && room > 0).length;
-  const others = spares
-    .filter((spare) => !urgent.includes(spare))
-    .slice(0, Math.max(missing - urgent.length - boots, 0));
-  return [...urgent.slice(0, Math.max(missing, 0)), ...others];
+  const left = Math.max(missing - urgent.length - boots, 0);
+  const queueing = candidates.filter(({ queued }) => queued);
+  const others = spares.filter((spare) => !urgent.includes(spare));
+  const near = others.filter(({ host }) => queueing.some(({ name }) => name === host)).slice(0, left);
+  const roomAtQueues = sum(queueing.map(({ room }) => Math.max(room, 0)));
+  const far = others.filter((spare) => !near.includes(spare)).slice(0, Math.max(left - near.length - roomAtQueues, 0));
+  return [...urgent.slice(0, Math.max(missing, 0)), ...near, ...far];
 }
 
 /** The commands that bring one service to its target, without ever taking its ready count below that. */

@@ -1,5 +1,6 @@
 import type { Host } from '../../lib/model/host.ts';
 import type { InstanceSpec } from '../../lib/model/instance.ts';
+import type { Service } from '../../lib/model/service.ts';
 import type { BuildGoal } from '../../lib/model/strategy.ts';
 import { type Estimate, estimate, MEASURE_OF, rankByEstimate } from '../../lib/optimizer/choice/estimate.ts';
 import { EMPTIEST_FIRST, FULLEST_FIRST, rankByFree } from '../../lib/optimizer/ranking.ts';
@@ -26,6 +27,11 @@ export function estimatorFor(entry: ServiceEntry, goal: BuildGoal, snapshot: Clu
     const missing = { size: imageSize(entry, spec, host.info), speed, pull: profiles.figure(profile, kind, 'pull') };
     return estimate(goal, { figure, missing });
   };
+}
+
+/** Whether neither a strategy nor a goal orders the service's hosts. */
+export function isSpread({ goal, placement }: Service): boolean {
+  return placement ? placement === 'spread' : !goal;
 }
 
 /** Ranks hosts by the service's placement strategy. Undefined if the service is only spread over them. */

@@ -5,6 +5,7 @@ import { sum } from '../../lib/support/counts.ts';
 import { keptBy, lentBy, type SiteAllocation } from './allocate.ts';
 import type { ServiceContext } from './context.ts';
 import type { Plan, ScopePlan } from './plan.ts';
+import type { ServiceState } from './service-state.ts';
 import { type Operation, siteOfOperation } from './snapshot.ts';
 
 function tally(hosts: string[]): string {
@@ -16,7 +17,7 @@ function tally(hosts: string[]): string {
 }
 
 /** What the operations do to the instances that serve, in words. */
-function describeOperations(operations: readonly Operation[]): string[] {
+function describeOperations(operations: readonly Operation[], queuedAt: ServiceState['queuedAt']): string[] {
   if (operations.length === 0) return [];
   const hostsOf = (matches: (operation: Operation) => unknown): string[] =>
     operations.filter(matches).map(({ host }) => host);
@@ -24,7 +25,9 @@ function describeOperations(operations: readonly Operation[]): string[] {
   const added = hostsOf(({ goal, instance }) => goal === 'ready' && !instance);
   const removed = hostsOf(({ goal, instance }) => goal === 'gone' && instance && isActive(instance));
   const paused = hostsOf(({ goal, instance }) => goal === 'warm' && instance && isActive(instance));
+  const queueing = [...new Set([...reused, ...added])].filter((host) => queuedAt?.has(host));
   const sentences = [
+    queueing.length > 0 && `Requests queue on ${listed(queueing, ', ')}.`,
     reused.length > 0 && `Takes back ${reused.length} warm or draining.`,
     added.length > 0 && `Adds ${tally(added)}.`,
     removed.length > 0 && `Removes ${tally(removed)}.`,
@@ -76,7 +79,7 @@ export interface Reasons {
 }
 
 export function reasonsAt(
-  { snapshot, entry }: ServiceContext,
+  { snapshot, entry, whole }: ServiceContext,
   own: SiteAllocation,
   all: readonly SiteAllocation[],
   plans: readonly ScopePlan[],
@@ -85,7 +88,10 @@ export function reasonsAt(
   const { site } = own;
   const service = entry && snapshot.targets.limited(entry.service);
   return {
-    actions: describeOperations(operations.filter((each) => siteOfOperation(each) === site)),
+    actions: describeOperations(
+      operations.filter((each) => siteOfOperation(each) === site),
+      whole.queuedAt,
+    ),
     allocation: service ? describeAllocation(own, all, snapshot.targets.at(service, site).count, service) : [],
     room: plans.flatMap(([scope, planned]) => ((scope.site ?? site) === site && describeRoom(planned)) || []),
   };

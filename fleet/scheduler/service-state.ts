@@ -21,6 +21,8 @@ export interface ServiceState {
   clientsOf?(id: string): number | undefined;
   /** The hosts whose waiting clients only an instance on that very host can serve, the most urgent first. */
   awaitedAt?: readonly string[];
+  /** By host, the requests that queue there. Only the default placement goes by them. */
+  queuedAt?: ReadonlyMap<string, number>;
 }
 
 /** Whether instances may stay on the host. */

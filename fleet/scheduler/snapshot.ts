@@ -23,6 +23,8 @@ export interface ClusterSnapshot {
   readonly failures: Pick<FailureLog, 'of' | 'isAvoided'>;
   readonly connections: Pick<ConnectionLog, 'of'>;
   readonly queueHosts: Pick<QueueHosts, 'of' | 'waitingAt' | 'sleepersAt'>;
+  /** By service and host, the requests that queue there. */
+  readonly backlogs: ReadonlyMap<string, ReadonlyMap<string, number>>;
   readonly profiles: Pick<ProfileStore, 'figure'>;
   readonly hostNotes: HostNotes;
   readonly hostImages: HostImages;

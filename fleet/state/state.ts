@@ -53,6 +53,8 @@ export class State {
   readonly responses: ResponseLog = new ResponseLog(this);
   /** By host, the latest that its agent has measured. */
   readonly figures: Map<string, Figures> = new Map();
+  /** By service and host, the requests that wait there for an instance, where only one on that host can serve them. */
+  readonly backlogs: Map<string, Map<string, number>> = new Map();
   /** By stateful service, the host that it is being moved to. */
   readonly moves: Map<string, string> = new Map();
   /** Functions that give what `status` must now say about one part of the fleet. */

@@ -20,6 +20,9 @@ export interface Candidate extends Room {
   neverWarm?: string;
   /** Clients wait there, or will, for the host's first instance. */
   isAwaited?: boolean;
+  /** The requests that queue there, and how many of `own` are still starting for them. */
+  queued?: number;
+  coming?: number;
 }
 
 export interface Placement {
@@ -43,6 +46,12 @@ export function bestFirst(a: InLine, b: InLine): number {
   return byStrategy(a, b) || a.total - b.total || (a.name < b.name ? -1 : 1);
 }
 
+/** Shares new instances among hosts in proportion to their queues, by the Sainte-Laguë method. */
+function longestQueueFirst(a: Candidate, b: Candidate): number {
+  const queueEach = ({ queued = 0, coming = 0 }: Candidate): number => queued / (2 * coming + 1);
+  return queueEach(b) - queueEach(a) || bestFirst(a, b);
+}
+
 /** Spreading outweighs idleness only where the idle instance is the last on its host. */
 function canSpareIdle({ idle = 0, own, rank }: Candidate): boolean {
   return idle > 0 && (own > 1 || rank !== undefined);
@@ -50,9 +59,10 @@ function canSpareIdle({ idle = 0, own, rank }: Candidate): boolean {
 
 /** Orders hosts so that the one whose instance would be missed least comes last. */
 function keepFirst(a: Candidate, b: Candidate): number {
-  const by = (kind: 'unready' | 'idle'): number => Number((a[kind] ?? 0) > 0) - Number((b[kind] ?? 0) > 0);
+  const by = (kind: 'unready' | 'idle' | 'queued'): number => Number((a[kind] ?? 0) > 0) - Number((b[kind] ?? 0) > 0);
   return (
     by('unready') ||
+    -by('queued') ||
     Number(canSpareIdle(a)) - Number(canSpareIdle(b)) ||
     byStrategy(a, b) ||
     by('idle') ||
@@ -74,6 +84,7 @@ export function place({ count, core: pin }: Target, candidates: readonly Candida
     host.total += by;
     host.own += by;
     host.room -= by;
+    host.coming = (host.coming ?? 0) + by;
     placed += by;
     (by > 0 ? placement.add : placement.remove).push(host.name);
   };
@@ -93,7 +104,7 @@ export function place({ count, core: pin }: Target, candidates: readonly Candida
     if (placed < count) addToFirstWithRoom([host]);
   }
   // The core takes more than its base only when no edge host can.
-  while (placed < count && addToFirstWithRoom([...edges.sort(bestFirst), ...(core ? [core] : [])]));
+  while (placed < count && addToFirstWithRoom([...edges.sort(longestQueueFirst), ...(core ? [core] : [])]));
   while (placed > count) {
     const last = core && core.own > base ? core : edges.sort(keepFirst).findLast(({ own }) => own > 0);
     if (!last) break;

@@ -50,6 +50,7 @@ class World {
       catalogue,
       interval: 1,
       moves: new Map(),
+      backlogs: new Map(),
       connections: { of: () => undefined },
       queueHosts: { of: () => [], waitingAt: () => [], sleepersAt: () => 0 },
       hosts: { get: (name) => this.hosts.get(name), settled: true },
