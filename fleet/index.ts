@@ -6,6 +6,7 @@ import type { Counting } from '../lib/model/demand.ts';
 import type { FleetEvent } from '../lib/model/events.ts';
 import type { Host } from '../lib/model/host.ts';
 import type { Instance } from '../lib/model/instance.ts';
+import type { Service } from '../lib/model/service.ts';
 import type { ScalingInput } from '../lib/optimizer/decide.ts';
 import { SharedResources } from '../lib/support/shared-resources.ts';
 import {
@@ -58,6 +59,8 @@ export interface FleetView {
   /** The service's instances as its clients find them. */
   served(service: string): Instance[];
   status(service: string): ServiceStatus;
+  /** The service with its learned rate as its capacity, if it states none and has learned one. */
+  rated(service: Service): Service;
   nameServers(): NameServerStatus[];
   /** The lookups in the topic's last interval. */
   lookups(topic: string): { all: number | undefined; unbacked: number };
@@ -111,6 +114,7 @@ export class Fleet {
       instance: (id) => state.instances.get(id),
       served: (service) => state.served(service),
       status: (service) => serviceStatus(modules, service),
+      rated: (service) => demand.loads.rated(service),
       nameServers: () => dns.nameServers.status(),
       lookups: (topic) => ({ all: demand.sampler.counts(topic)?.lookups, unbacked: demand.sampler.unbacked(topic) }),
       startupSeconds: demand.startupSeconds,

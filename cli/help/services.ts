@@ -53,9 +53,9 @@ An instance is in one of these states:
 STARTED IN is the sum of an instance’s pull, boot and probe times, which the API’s history gives separately. It also
 says whether the image was \`local\` or \`pulled\`, which are the vertical and horizontal cases of Valsamas et al.
 
-A suggested capacity is the rate that would use 70% of the build’s \`resources.cpus\`, or of one core. It needs five
-readings of 4 s each. In each reading, an instance must serve ten requests or connections, and use a tenth of its
-limit or of a core, whichever is less.`,
+A service with no \`capacity\` shows what it has learned of an instance. One that states a rate is suggested the rate
+that would use 70% of the build’s \`resources.cpus\`, or of one core. That needs five readings of 4 s each. In each
+reading, an instance must serve ten requests or connections, and use a tenth of its limit or of a core, whichever is less.`,
 
   profiles: `
 A kind of host is an architecture, a number of CPUs, and memory to the nearest power of two. Each figure is the

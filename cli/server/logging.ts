@@ -15,6 +15,7 @@ export function logOrchestrator({ log, level }: Logging, fleet: Fleet, settings:
   const entryOf = fleetEntries((name) => fleet.view.host(name));
   let lastFault: string | undefined;
   fleet.subscribe((event) => {
+    if (event.type === 'load') return;
     if (event.type === 'fault') lastFault = event.message;
     // A large fleet has thousands of these in a round, so no entry is built unless it will be logged.
     const isRoutine = event.type === 'sample' || (event.type === 'decision' && event.before === event.after);

@@ -11,7 +11,7 @@ import type { Problem } from '../../lib/model/problem.ts';
 import type { PullAheadStatus } from '../../lib/model/pull-ahead.ts';
 import type { SiteStatus } from '../../lib/model/site.ts';
 import { servedByText } from '../../lib/model/site.ts';
-import { adviceLines, leadershipText, rolloutText, UNIT_NAMES } from '../../lib/model/status-text.ts';
+import { adviceLines, leadershipText, learnedText, rolloutText, UNIT_NAMES } from '../../lib/model/status-text.ts';
 import { formatNames, formatNumber, formatSize, plural } from '../../lib/model/units.ts';
 import type { Stateful } from '../../lib/model/volume.ts';
 import { hostAndPort } from '../../lib/support/addresses.ts';
@@ -108,6 +108,7 @@ function serviceText(service: ServiceStatus): string {
     certificate && certificateText(certificate),
     ...(pullAhead ? pullAheadLines(pullAhead) : []),
     demandLine(service),
+    service.learned && learnedText(service.learned, service.unit),
     ...adviceLines(service.advice),
     ...decisionLines(service),
   ];

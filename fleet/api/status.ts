@@ -1,5 +1,5 @@
 import type { ServiceStatus, Status } from '../../lib/model/api-wire.ts';
-import { scalesOnCpu } from '../../lib/model/capacity.ts';
+import { learns, scalesOnCpu } from '../../lib/model/capacity.ts';
 import type { Advice, DemandUnit } from '../../lib/model/demand.ts';
 import { topicOf } from '../../lib/model/events.ts';
 import type { Usage } from '../../lib/model/host.ts';
@@ -106,7 +106,7 @@ export function serviceFigures(modules: Modules, name: string): ServiceFigures {
 }
 
 export function serviceStatus(modules: Modules, name: string): ServiceStatus {
-  const { state, hosts, control } = modules;
+  const { state, hosts, demand, control } = modules;
   const entry = state.catalogue.service(name);
   const { service } = entry;
   const running = inForce(entry);
@@ -119,13 +119,14 @@ export function serviceStatus(modules: Modules, name: string): ServiceStatus {
     connections: state.connections.of(instance.id),
   }));
   const unit = unitOf(modules, service);
-  const counted = COUNTED[unit];
+  const counted = learns(service) ? undefined : COUNTED[unit];
   return Object.assign(serviceFigures(modules, name), {
     port: service.port,
     asleep: state.targets.isAsleep(service),
     hold: state.targets.hold(service),
     unit,
     advice: counted && adviceFor(state, running, counted),
+    learned: demand.loads.learned(name),
     outgrown: isOutgrown(modules, service) || undefined,
     problem: obstacleTo(modules, name, plan),
     stateful: control.volumes.status(name),

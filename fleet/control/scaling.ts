@@ -40,15 +40,17 @@ export class Scaling {
   /** The facts that the optimizer decides on, for one service's clients at one site. */
   input(topic: string): ScalingInput {
     const { catalogue, targets, interval } = this.#state;
-    const { sampler } = this.#demand;
+    const { sampler, loads } = this.#demand;
     const { sites, hosts } = catalogue;
     const asked = parseTopic(topic);
     const entry = catalogue.service(sites.isDivided || asked.site === DEFAULT_SITE ? asked.service : topic);
     const service = sizedAs(entry, interval);
     const site = sites.named(asked.site);
     const others = sites.names.filter((other) => other !== site);
+    const following = loads.following({ service: service.name, site });
     return {
-      service: targets.limitedAtSite(service),
+      // A live count follows the load, so the learned rate is for replays. With neither, the count holds.
+      service: targets.limitedAtSite(following ? loads.rated(service) : service),
       site,
       atSite:
         others.length === 0
@@ -63,6 +65,7 @@ export class Scaling {
       asleep: targets.isAsleep(service),
       demand: sampler.demand(topic),
       unbacked: sampler.unbacked(topic),
+      ...(following && { following }),
     };
   }
 

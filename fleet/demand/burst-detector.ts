@@ -1,6 +1,6 @@
 import { EventEmitter } from 'node:events';
 import { arrivalsIn, type ConnectionsEvent } from '../../lib/model/agent-wire.ts';
-import { instanceCapacity, scalesOnCpu } from '../../lib/model/capacity.ts';
+import { instanceCapacity, learns, scalesOnCpu } from '../../lib/model/capacity.ts';
 import { parseTopic, type ServiceSite, topicOf } from '../../lib/model/events.ts';
 import { isInService } from '../../lib/model/instance.ts';
 import type { Service } from '../../lib/model/service.ts';
@@ -112,9 +112,9 @@ export class BurstDetector extends EventEmitter<LookupEvents> {
     this.emit('read');
   }
 
-  /** Counts say nothing of how much CPU they will take. */
+  /** Counts say nothing of how much CPU they will take, and a service that learns follows its backlog instead. */
   #mayBurst(service: Service): boolean {
-    return this.#parts.dns.nameServers.bursts && !scalesOnCpu(service);
+    return this.#parts.dns.nameServers.bursts && !scalesOnCpu(service) && !learns(service);
   }
 
   /** The sites whose clients are sent to this host, each with its part of the host's connections. */

@@ -9,29 +9,38 @@ export interface Evidence {
   lookups: number;
   /** Undefined if the service had no instance to connect to. */
   connections: ConnectionTally | undefined;
-  /** The capacity of one instance, per interval. */
-  capacity: number;
+  /** The capacity of one instance, per interval. Undefined for a service that learns. */
+  capacity: number | undefined;
   /** The target in force. */
   instances: number;
 }
 
+/** Whether the demand is known to be more than the target can serve. */
+export function exceedsTarget(
+  demand: number,
+  { capacity, instances }: Pick<Evidence, 'capacity' | 'instances'>,
+): boolean {
+  return capacity !== undefined && demand > instances * capacity;
+}
+
 /** Returns the demand, or null if the counts may have missed enough to matter. */
-export function demandOf(counting: Counting, { lookups, connections, capacity, instances }: Evidence): number | null {
+export function demandOf(counting: Counting, evidence: Evidence): number | null {
+  const { lookups, connections, capacity = 0 } = evidence;
   if (counting === 'lookups') return lookups;
-  // Anyone can send lookups, so those that no connection follows are worth one instance at most.
+  // Anyone can send lookups, so those that no connection follows are worth one instance of a stated capacity at most.
   const credible = connections?.uncounted ? lookups : Math.min(lookups, (connections?.count ?? 0) + capacity);
   const complete = connections && !connections.uncounted;
   const demand =
     counting === 'connections' && complete ? connections.count : Math.max(connections?.count ?? 0, credible);
   // Part of a count can prove that more instances are needed, but never that fewer are.
-  return connections?.unheard && demand <= instances * capacity ? null : demand;
+  return connections?.unheard && !exceedsTarget(demand, evidence) ? null : demand;
 }
 
 // Below this share of an instance, the two counts differ only by when they were taken.
 const COUNTING_NOISE = 0.25;
 
 /** Lookups in the demand that no connection followed. They are worth their one instance, but no head-room. */
-export function unbackedIn({ demand, connections }: Counts, counting: Counting, capacity: number): number {
+export function unbackedIn({ demand, connections }: Counts, counting: Counting, capacity = 0): number {
   const excess = counting === 'lookups' || connections === null ? 0 : demand - connections;
   return excess > COUNTING_NOISE * capacity ? excess : 0;
 }

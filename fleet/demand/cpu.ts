@@ -1,8 +1,9 @@
 import { buildCapacity, instanceCapacity, scalesOnCpu } from '../../lib/model/capacity.ts';
+import { topicOf } from '../../lib/model/events.ts';
 import type { Figures } from '../../lib/model/host.ts';
 import { type Instance, isInService } from '../../lib/model/instance.ts';
 import { buildNamed, type Service } from '../../lib/model/service.ts';
-import { sum } from '../../lib/support/counts.ts';
+import { addTo, sum } from '../../lib/support/counts.ts';
 import { hasNewUnit, type State } from '../state/index.ts';
 
 /** What one service's instances used, in millicores. */
@@ -20,12 +21,21 @@ const FULL = 0.9;
 // More than one instance's worth, so that a service whose instances are all starved grows at each interval.
 const STARVED_WANTS = 1.25;
 
+const usesIn = ({ instances }: Figures): number[] => Object.values(instances).map(({ cpu }) => cpu);
+
+/** Whether a host of so many `cpus` has none to spare, mostly because of its instances. */
+export function isFilledByInstances(figures: Figures, cpus: number): boolean {
+  return figures.host.cpu >= FULL * cpus && sum(usesIn(figures)) >= cpus / 2;
+}
+
 /** The use, in cores, from which an instance of this host is taken to be waiting for a processor. */
-function starvedFrom({ host, instances }: Figures, cpus: number): number {
-  const uses = Object.values(instances).map(({ cpu }) => cpu);
-  const isFilledByThem = host.cpu >= FULL * cpus && uses.reduce((sum, use) => sum + use, 0) >= cpus / 2;
+function starvedFrom(figures: Figures, cpus: number): number {
   // The kernel shares a full host evenly among those that want more, so they are the ones near the top.
-  return isFilledByThem ? 0.75 * Math.max(...uses) : Number.POSITIVE_INFINITY;
+  return isFilledByInstances(figures, cpus) ? 0.75 * Math.max(...usesIn(figures)) : Number.POSITIVE_INFINITY;
+}
+
+function limitOf(service: Service, build: string): number | undefined {
+  return (Object.hasOwn(service.builds, build) ? buildNamed(service, build) : service).resources?.cpus;
 }
 
 /** Returns the millicores that an instance wants, which at its `limit` or on a full host is more than it uses. */
@@ -96,14 +106,29 @@ export class CpuLog {
       if (!isServing || !service || !scalesOnCpu(service)) continue;
       const use = latest.get(name) ?? unused();
       latest.set(name, use);
-      const { resources } = Object.hasOwn(service.builds, build) ? buildNamed(service, build) : service;
       if (cores === undefined) use[isWarming ? 'awaited' : 'missed'] = true;
       else if (isWarming || state === 'draining') use.passing += cores * 1000;
-      else use.settled += wantedBy(cores, buildCapacity(service, build, 1), starved, resources?.cpus);
+      else use.settled += wantedBy(cores, buildCapacity(service, build, 1), starved, limitOf(service, build));
     }
     const reports = this.#hosts.get(host)?.reports ?? [];
     reports.push(latest);
     this.#hosts.set(host, { reports, latest, at: now });
+  }
+
+  /**
+   * Returns, by topic, how many instances' worth of CPU the host's settled instances use, by figures that have been
+   * reported. One with no limit has one core, and a starved one counts in full.
+   */
+  sharesOn(host: string, cpus: number, figures: Figures): Map<string, number> {
+    const shares = new Map<string, number>();
+    const starved = starvedFrom(figures, cpus);
+    for (const instance of this.#sources.instancesOn(host)) {
+      const [cores, service] = [figures.instances[instance.id]?.cpu, this.#sources.service(instance.service)];
+      if (!cores || !service || !isInService(instance) || this.#warming.has(instance.id)) continue;
+      const share = cores >= starved ? 1 : Math.min(cores / (limitOf(service, instance.build) ?? 1), 1);
+      addTo(shares, [[topicOf(instance), share]]);
+    }
+    return shares;
   }
 
   /** Ends the interval. A service with no reading is left out. */

@@ -1,4 +1,4 @@
-// Intervals, samples and bursts.
+// Intervals, samples, bursts and the load of services that learn.
 
 export { BurstDetector } from './burst-detector.ts';
 export type { Moment } from './intervals.ts';

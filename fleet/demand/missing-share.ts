@@ -2,7 +2,7 @@ import { countedAs } from '../../dns-lb/table.ts';
 import type { Counting } from '../../lib/model/demand.ts';
 import { addTo } from '../../lib/support/counts.ts';
 import type { FollowerCounts, MissingShare } from '../dns/index.ts';
-import { demandOf, type Evidence, type IntervalCounts } from './counts.ts';
+import { demandOf, type Evidence, exceedsTarget, type IntervalCounts } from './counts.ts';
 
 export interface MissingLookups {
   servers: string[];
@@ -54,10 +54,10 @@ const AS_BEFORE = 0.9;
 /** Whether a demand that lacks `missing` lookups might pass for a fall. `before` is the last one that lacked none. */
 export function hidesDemand(counting: Counting, evidence: Evidence, missing: number, before?: number): boolean {
   if (missing === 0) return false;
-  const { lookups, connections, capacity, instances } = evidence;
+  const { lookups, connections } = evidence;
   const demand = demandOf(counting, evidence) ?? 0;
   // Part of a count can prove that more instances are needed.
-  if (demand > instances * capacity) return false;
+  if (exceedsTarget(demand, evidence)) return false;
   if (before !== undefined && demand >= AS_BEFORE * before) return false;
   if (Number.isFinite(missing)) return demandOf(counting, { ...evidence, lookups: lookups + missing }) !== demand;
   // Hosts count connections whoever answered the lookup.

@@ -1,3 +1,4 @@
+import { learns } from '../../lib/model/capacity.ts';
 import { topicOf } from '../../lib/model/events.ts';
 import { isInRotation } from '../../lib/model/instance.ts';
 import type { Dns } from '../dns/index.ts';
@@ -8,16 +9,19 @@ import type { IntervalCounts, Tick } from './counts.ts';
 import { type CpuLog, watchCpu } from './cpu.ts';
 import { ForecastWatch } from './forecast-watch.ts';
 import { startTicking } from './intervals.ts';
+import { Loads } from './loads.ts';
 import { withFollowers } from './missing-share.ts';
 import { OutsideDemand } from './outside.ts';
+import { sendRations } from './rations.ts';
 import { Sampler } from './sampler.ts';
-import { watchStartups } from './startups.ts';
+import { watchNextStart, watchStartups } from './startups.ts';
 import { logSupply } from './supply.ts';
 
 export interface Demand {
   sampler: Sampler;
   bursts: BurstDetector;
   cpu: CpuLog;
+  loads: Loads;
   outside: OutsideDemand;
   forecasts: ForecastWatch;
   startupSeconds(service: string): number;
@@ -25,10 +29,16 @@ export interface Demand {
 
 export function openDemand(state: State, dns: Dns, { links }: Hosts): Demand {
   const sampler = new Sampler(state);
-  const outside = new OutsideDemand();
+  const outside = new OutsideDemand((name) => {
+    const entry = state.catalogue.services.get(name);
+    return entry !== undefined && learns(entry.service);
+  });
   const forecasts = new ForecastWatch(state);
   const bursts = new BurstDetector({ state, dns, links, sampler, outside, forecasts });
-  const demand = { sampler, outside, forecasts, bursts, cpu: watchCpu(state), startupSeconds: watchStartups(state) };
+  const [cpu, startupSeconds] = [watchCpu(state), watchStartups(state)];
+  const loads = new Loads({ state, cpu, forecasts, startMs: watchNextStart(state, startupSeconds) });
+  sendRations(state, links, loads);
+  const demand = { sampler, outside, forecasts, bursts, cpu, loads, startupSeconds };
   runIntervals(state, dns, demand);
   return demand;
 }
@@ -38,7 +48,7 @@ function runIntervals(state: State, dns: Dns, demand: Demand): void {
   const { nameServers, followers } = dns;
   const { routing } = dns.publisher;
   const { clock, events, leadership, connections } = state;
-  const beginSupply = logSupply(state, routing);
+  const beginSupply = logSupply(state, routing, demand.loads);
   let hasNewTerm = false;
 
   function takeCounts(): IntervalCounts {

@@ -12,6 +12,13 @@ export interface OutsideFigure {
 /** The services whose demand a flow reports, in place of their lookups and connections. Figures outlive a redeploy. */
 export class OutsideDemand extends SharedResources<{ close(): Promise<void> }> {
   readonly #figures = new Map<string, OutsideFigure | undefined>();
+  readonly #learns: (service: string) => boolean;
+
+  /** A service that `learns` takes no figures, since only a capacity says how many instances a figure needs. */
+  constructor(learns: (service: string) => boolean) {
+    super();
+    this.#learns = learns;
+  }
 
   claim(holder: string, service: string): void {
     if (this.holders(service).some((other) => other !== holder)) {
@@ -25,10 +32,14 @@ export class OutsideDemand extends SharedResources<{ close(): Promise<void> }> {
   }
 
   has(service: string): boolean {
-    return this.#figures.has(service);
+    return this.#figures.has(service) && !this.#learns(service);
   }
 
   report(service: string, figure: OutsideFigure): void {
+    if (this.#learns(service)) {
+      const remedy = 'Apply it with a `capacity` in the figure’s unit. Until then it follows its own load.';
+      refuseConflict(`Outside demand needs a capacity, and ${service} has none.`, remedy);
+    }
     if (this.has(service)) this.#figures.set(service, figure);
   }
 

@@ -1,4 +1,4 @@
-import { instanceCapacity, scalesOnCpu } from '../../lib/model/capacity.ts';
+import { scalesOnCpu, statedCapacity } from '../../lib/model/capacity.ts';
 import type { Counts } from '../../lib/model/demand.ts';
 import { DEFAULT_SITE, type FleetEvent, parseTopic, type ServiceSite, topicOf } from '../../lib/model/events.ts';
 import type { Service } from '../../lib/model/service.ts';
@@ -6,7 +6,7 @@ import { sum } from '../../lib/support/counts.ts';
 import { namesOf } from '../dns/index.ts';
 import { hasNewUnit, type State, sizedAs } from '../state/index.ts';
 import { type ClientCounts, clientCounts } from './client-counts.ts';
-import { demandOf, type IntervalCounts, type Tick, unbackedIn } from './counts.ts';
+import { demandOf, exceedsTarget, type IntervalCounts, type Tick, unbackedIn } from './counts.ts';
 import { type Baseline, baselineFor, hidesDemand, type MissingLookups, missingLookupsOf } from './missing-share.ts';
 
 // Every start and every new service begins with one partial interval, which is no cause for alarm.
@@ -102,7 +102,7 @@ export class Sampler {
     const beforeMissing = baselineFor(unreported, last?.beforeMissing, () => this.#lastStored(sample));
     const counts = this.#count(service, { ...clients, unreported, beforeMissing }, tick, counted);
     if (typeof counts !== 'string') {
-      const capacity = instanceCapacity(service, tick.interval);
+      const capacity = statedCapacity(service, tick.interval);
       const isCount = !counted.outside?.has(service.name) && !scalesOnCpu(service);
       const unbacked = isCount ? unbackedIn(counts, counted.counting, capacity) : 0;
       // Connections are reported up to a second after their lookups, which may be in the next interval.
@@ -140,14 +140,15 @@ export class Sampler {
       const demand = counted.outside.demand(service.name, interval, this.#state.clock.monotonic());
       return demand === null ? 'no recent figure of its outside demand came' : demand * part;
     }
-    const capacity = instanceCapacity(service, interval);
+    const capacity = statedCapacity(service, interval);
     const instances = this.#state.targets.at(service, site).count;
     if (scalesOnCpu(service)) {
       const cpu = counted.cpu?.get(service.name);
       if (!cpu) return this.#state.targets.of(service).count === 0 ? 0 : 'no ready instance’s CPU was read';
       const demand = Math.round(cpu.demand * part);
       const isPartial = cpu.missed || connections?.unheard;
-      return isPartial && demand <= instances * capacity ? 'an instance’s CPU went unread for part of it' : demand;
+      const isGap = isPartial && !exceedsTarget(demand, { capacity, instances });
+      return isGap ? 'an instance’s CPU went unread for part of it' : demand;
     }
     const evidence = { lookups, connections, capacity, instances };
     const demand = demandOf(counted.counting, evidence);

@@ -7,3 +7,4 @@ export { type Connect, Links, TUNNEL_KEY } from './links.ts';
 export { LocalHosts } from './local-agents.ts';
 export { type Hosts, openHosts } from './module.ts';
 export { confirmRestore } from './restore.ts';
+export { DesiredStateSender } from './sender.ts';

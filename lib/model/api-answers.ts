@@ -10,6 +10,7 @@ import { hostSchema, usageSchema } from './host.ts';
 import { resolvedImageSchema } from './image.ts';
 import { deploySchema, instanceSchema } from './instance.ts';
 import { leadershipStatusSchema } from './leadership.ts';
+import { learnedSchema } from './load.ts';
 import { followerStatusSchema } from './name-servers.ts';
 import { offerSchema } from './offer.ts';
 import { problemListSchema } from './problem.ts';
@@ -39,6 +40,7 @@ export const serviceStatusSchema = z.object({
   outgrown: z.boolean().optional().describe('It is held, or at its maximum, below the last interval’s demand'),
   unit: demandUnitSchema.describe('Of demand. cpu is in millicores; mixed is requests and connections, by host'),
   advice: z.array(adviceSchema).optional().describe('The capacity that measurements suggest, by build in use'),
+  learned: learnedSchema.optional().describe('What an instance has been seen to do. Present if it has no `capacity`'),
   counts: countsSchema.optional(),
   decision: decisionSchema.optional().describe('With sites, that of the one which wants the most'),
   sites: z.array(serviceAtSiteSchema).optional().describe('Absent in a fleet without sites'),

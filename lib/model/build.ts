@@ -159,8 +159,8 @@ export const buildSchema = z.strictObject(
      */
     hosts: z.array(nameSchema, HOSTS_RULE).min(1, HOSTS_RULE).optional(),
     /**
-     * What one instance of this build serves. It must be CPU exactly when the service's `capacity` is. Clients are
-     * weighted by it, so an instance of `500/s` gets 2.5 times the clients of one of `200/s`.
+     * What one instance of this build serves. The service must have a `capacity` too, and both or neither must be
+     * CPU. Clients are weighted by it, so an instance of `500/s` gets 2.5 times the clients of one of `200/s`.
      *
      * With a list in `use`, a `goal` or a rollout under way, the count is sized on the least capacity. A swap to a
      * weaker build raises the count at once, unless the count is held.

@@ -11,7 +11,7 @@ type Capacity = z.output<typeof capacitySchema>;
 
 /** The fields of a service that say how much its instances serve. */
 export interface Rated {
-  capacity: Capacity;
+  capacity?: Capacity;
   use?: string | string[] | Record<string, number>;
   builds?: Record<string, { capacity?: Capacity }>;
   goal?: string;
@@ -30,7 +30,12 @@ export const ROUNDING_NOISE = 1e-9;
 
 /** Whether the service's demand is the millicores that its instances use, whatever the interval. */
 export function scalesOnCpu({ capacity }: Pick<Rated, 'capacity'>): boolean {
-  return isCpu(capacity);
+  return capacity !== undefined && isCpu(capacity);
+}
+
+/** Whether the service states no capacity, so that its count follows its load. */
+export function learns({ capacity }: Pick<Rated, 'capacity'>): boolean {
+  return capacity === undefined;
 }
 
 export function isMix(use: Rated['use']): use is Record<string, number> {
@@ -52,9 +57,12 @@ export function hasOwnCapacities({ builds }: Rated): boolean {
   return false;
 }
 
+// Every instance of a service that learns counts the same. That serves to compare them, but is no figure of demand.
+const ALIKE = 1;
+
 /** Returns what one instance of the build serves in an interval of that many seconds. */
 export function buildCapacity(service: Rated, build: string, interval: number): number {
-  return capacityPerInterval(service.builds?.[build]?.capacity ?? service.capacity, interval);
+  return capacityPerInterval(service.builds?.[build]?.capacity ?? service.capacity ?? ALIKE, interval);
 }
 
 /**
@@ -91,10 +99,15 @@ export function mixOf(service: Rated, interval: number): MixShare[] {
  * Returns one instance's capacity for sizing: the mean over a mix, or the least of a list, since hosts choose from it.
  */
 export function instanceCapacity(service: Rated, interval: number): number {
-  if (!hasOwnCapacities(service)) return capacityPerInterval(service.capacity, interval);
+  if (!hasOwnCapacities(service)) return capacityPerInterval(service.capacity ?? ALIKE, interval);
   if (!isMix(service.use))
     return Math.min(...namesInUse(service).map((name) => buildCapacity(service, name, interval)));
   return 1 / mixOf(service, interval).reduce((sum, { traffic, capacity }) => sum + traffic / capacity, 0);
+}
+
+/** As `instanceCapacity`, to compare with demand. It is undefined for a service that learns. */
+export function statedCapacity(service: Rated, interval: number): number | undefined {
+  return learns(service) ? undefined : instanceCapacity(service, interval);
 }
 
 /** Returns the fewest instances with which each build of a mix can serve its own share of `load`. */

@@ -19,6 +19,8 @@ const PROBLEM_KINDS = [
   'certificate',
   'volume',
   'outgrown',
+  'stalled',
+  'uncounted',
   'stale',
   'pull',
 ] as const;

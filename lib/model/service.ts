@@ -20,6 +20,10 @@ function capacityFault(
   { capacity: own, resources }: Build,
 ): { path: string[]; message: string } | undefined {
   const path = own === undefined ? ['capacity'] : ['builds', name, 'capacity'];
+  if (service.capacity === undefined) {
+    const message = 'needs a capacity of the service too; give it one, or leave both out to have it learned';
+    return own === undefined ? undefined : { path, message };
+  }
   const capacity = own ?? service.capacity;
   if (isCpu(capacity) !== scalesOnCpu(service)) {
     const unit = scalesOnCpu(service) ? 'CPU, such as 0.6 cpu' : 'a count or a rate, such as 200/s';
@@ -143,7 +147,8 @@ const fieldsSchema = z.strictObject(
     port: wholeNumber(1, 65_535),
     ...ingressFields,
     /**
-     * The demand that one instance serves. It must be above 0, and has one of three forms:
+     * The demand that one instance serves. Without it, the service learns what an instance can do, and its count
+     * follows its load. Outside demand needs it. It must be above 0, and has one of three forms:
      *
      * - A number, such as `20`, is a count in each interval. For outside demand it is in that figure's unit.
      * - A rate, such as `200/s`, is a count per `s`, `min` or `h`.
@@ -153,9 +158,17 @@ const fieldsSchema = z.strictObject(
      *
      * Stay below what an instance really serves. Clients that wait for each answer never send more than that, so
      * the service would not grow. After a change between a count and CPU, predictors and charts use only the
-     * history in the present unit, and the rest is kept. A rollback keeps the new unit.
+     * history in the present unit, and the rest is kept. A rollback keeps the new unit, and does not undo adding or
+     * removing this field.
+     * @default learned
      */
-    capacity: capacitySchema,
+    capacity: capacitySchema.optional(),
+    /**
+     * The seconds within which a request should be answered, waiting included. A shorter time runs more instances.
+     * It cannot be combined with `capacity`. A change restarts nothing.
+     * @default a request’s own work, and a wait of up to 1 s
+     */
+    responseTime: numberBetween(0.001, 3600).optional(),
     /** The limits of the instance count, over all sites. Narrower limits also narrow a pinned or paused count. */
     replicas: replicasSchema.prefault({}),
     /**
@@ -291,7 +304,7 @@ const fieldsSchema = z.strictObject(
       'must be a map of named builds, such as {nginx: {runtime: docker, image: nginx:1.27}}',
     ),
   },
-  'must be a map with name, port, capacity and builds',
+  'must be a map with name, port and builds',
 );
 export type Service = z.output<typeof fieldsSchema>;
 
@@ -320,6 +333,8 @@ function checkBuilds(service: Service, context: z.RefinementCtx): void {
   const fault = (path: string[], message: string): void => context.addIssue({ code: 'custom', path, message });
   for (const [field, message] of ingressFaults(service)) fault([field], message);
   for (const [path, message] of stopFirstFaults(service)) fault(path, message);
+  if (service.responseTime !== undefined && service.capacity !== undefined)
+    fault(['responseTime'], 'cannot be kept while `capacity` fixes what an instance serves; remove one of the two');
   const names = Object.keys(service.builds);
   if (names.length === 0) fault(['builds'], 'must name at least one build');
   else if (!buildsToChoose(service).every((name) => names.includes(name))) {

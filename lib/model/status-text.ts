@@ -1,9 +1,11 @@
 import type { Advice, DemandUnit } from './demand.ts';
 import type { Instance } from './instance.ts';
 import type { LeadershipStatus } from './leadership.ts';
+import type { Learned } from './load.ts';
 import type { FollowerStatus } from './name-servers.ts';
+import { figureText } from './profile.ts';
 import type { Rollout } from './rollout.ts';
-import { plural } from './units.ts';
+import { formatNumber, plural } from './units.ts';
 
 /** An instance's state as the dashboard shows it, with `starting` split into pulling and booting. */
 export const STAGES = ['pulling', 'booting', 'ready', 'unready', 'draining', 'warm', 'failed', 'unknown'] as const;
@@ -58,6 +60,18 @@ export function adviceLines(advice: readonly Advice[] = []): string[] {
       ? `Suggested${whose}: \`capacity: ${capacity}\`. ${basis}`
       : `No capacity to suggest${whose} yet. ${basis}`;
   });
+}
+
+/** Says what a service with no `capacity` has learned. A `request` is a connection where requests are not seen. */
+export function learnedText({ concurrency, handled, serviceMs, rate }: Learned, unit: DemandUnit): string {
+  const noun = unit === 'connections' ? 'connection' : 'request';
+  const time = serviceMs === undefined ? '' : `, in ${figureText('boot', serviceMs)} each`;
+  if (concurrency && rate) {
+    const each = `about ${formatNumber(Number(rate.toPrecision(2)))} ${noun}s a second`;
+    return `Learned: an instance serves ${each}, ${concurrency} at a time${time}.`;
+  }
+  if (handled === 1 && !time) return 'Learning: no instance has been seen at its limit yet.';
+  return `Learning: an instance has taken ${plural(handled, noun)} at a time${time}, and not yet been seen at its limit.`;
 }
 
 export const NO_HOST_TEXT: string =

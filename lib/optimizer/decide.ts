@@ -1,5 +1,5 @@
 import type { Rated } from '../model/capacity.ts';
-import { instanceCapacity, instancesForMix, isMix, mixOf, scalesOnCpu } from '../model/capacity.ts';
+import { instanceCapacity, instancesForMix, isMix, learns, mixOf, scalesOnCpu } from '../model/capacity.ts';
 import type { Decision } from '../model/decision.ts';
 import type { Service } from '../model/service.ts';
 import { idleSeconds, withinLimits } from '../model/service.ts';
@@ -77,7 +77,7 @@ interface Basis {
 function loadOf(input: ForecastInput, { service, demand, atSite }: ScalingInput, capacity: number): Basis {
   if ('burst' in input) return { load: input.burst, forecast: null, basis: 'A burst of' };
   if ('isLoad' in input) return { load: null, forecast: null, basis: 'A forecast' };
-  const plausible = Math.max(capacity * service.replicas.max, demand ?? 0);
+  const plausible = learns(service) ? Infinity : Math.max(capacity * service.replicas.max, demand ?? 0);
   const checked = 'fault' in input ? input : checkForecast(input.payload, plausible);
   if ('fault' in checked) {
     const { fault } = checked;
@@ -134,6 +134,8 @@ export function decide(
     reasons.push(fault && `${fault}.`, ...describeFollowed(followed, question));
     if (followed.useful > within.max || followed.useful < Math.max(service.replicas.min, core?.count ?? 0))
       reasons.push(describeLimit(followed.useful, withinLimits(followed.useful, { replicas: within }), service));
+  } else if (learns(service)) {
+    reasons.push(`It states no capacity, and its load is not known. Holds at ${after}.`);
   } else if (load === null) {
     reasons.push(`${basis} would be used, but there is none. Holds at ${after}.`);
   } else {

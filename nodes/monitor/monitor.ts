@@ -75,6 +75,7 @@ function monitor({ form, fleet, send, show }: Context): Behaviour {
 
   return {
     onEvent(event): void {
+      if (event.type === 'load') return;
       if (event.type === 'host') showHosts();
       if (!isWatched(event.type === 'problem' ? event.problem : event)) return;
       const time = Date.now();

@@ -4,7 +4,7 @@ import { checkRaw } from '../../evaluation/backtest/scoreboard/contestant.ts';
 import type { RawForecast } from '../../evaluation/backtest/scoreboard/rounds.ts';
 import type { Rules } from '../../evaluation/backtest/scoreboard.ts';
 import type { Fleet } from '../../fleet/index.ts';
-import { ratingOf } from '../../lib/model/capacity.ts';
+import { learns, ratingOf } from '../../lib/model/capacity.ts';
 import { type PredictorScore, RANK_ORDERS } from '../../lib/model/comparison.ts';
 import { parseTopic, topicOf } from '../../lib/model/events.ts';
 import { liveTopicOf } from '../../lib/model/replay.ts';
@@ -31,10 +31,13 @@ function rulesOf(form: Form, fleet: Fleet): (topic: string, isReplay: boolean) =
 
   return (topic, isReplay) => {
     const name = parseTopic(topic).service;
-    const known = fleet.view.services.get(name)?.service;
+    const stored = fleet.view.services.get(name)?.service;
+    // For a service that learns, the form's figure comes first, since it never changes and so keeps the scores.
+    const rated = stored && !(learns(stored) && capacity) ? fleet.view.rated(stored) : undefined;
+    const known = rated && !learns(rated) ? rated : undefined;
     const service = known
       ? { name, ...ratingOf(known), replicas: known.replicas }
-      : capacity && { name, capacity, replicas: { min: 1, max: MOST_REPLICAS } };
+      : capacity && { name, capacity, replicas: stored?.replicas ?? { min: 1, max: MOST_REPLICAS } };
     // A service's capacity is for the fleet's interval, and a replay may have another step.
     const ratedFor = known && isReplay ? fleet.interval : undefined;
     return { sizing: service ? { service, policy, ratedFor } : undefined, order, goal, warmUp };

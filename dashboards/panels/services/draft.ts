@@ -91,7 +91,7 @@ export function draftOf({ hostnames, protocol, tls, proxyProtocol, ...service }:
     name,
     port: String(port),
     ...ingressDraftOf({ hostnames, protocol, tls, proxyProtocol }),
-    capacity: String(capacity),
+    capacity: String(capacity ?? ''),
     health: typeof health === 'object' ? health.path : (health ?? ''),
     min: String(replicas.min),
     max: String(replicas.max),

@@ -11,7 +11,6 @@ const EXAMPLE = `\`\`\`yaml
 # yaml-language-server: $schema=PATH/TO/edgetide/docs/reference/service.schema.json
 name: shop
 port: 8000
-capacity: 200/s
 replicas: { min: 2, max: 20 }
 health: { path: /healthz }
 builds:

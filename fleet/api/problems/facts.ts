@@ -1,4 +1,4 @@
-import { instanceCapacity } from '../../../lib/model/capacity.ts';
+import { statedCapacity } from '../../../lib/model/capacity.ts';
 import type { Host } from '../../../lib/model/host.ts';
 import type { Service } from '../../../lib/model/service.ts';
 import type { ServicePlan } from '../../scheduler/index.ts';
@@ -6,10 +6,11 @@ import type { ServiceEntry } from '../../state/index.ts';
 import type { Modules } from '../lower-modules.ts';
 import type { FleetFacts, ServiceFacts, UpkeepFacts } from './findings.ts';
 
-export function isOutgrown({ state: { targets, interval }, demand: { sampler } }: Modules, service: Service): boolean {
+export function isOutgrown({ state: { targets, interval }, demand }: Modules, service: Service): boolean {
   const { count } = targets.of(service);
   const canGrow = count < targets.limited(service).replicas.max && !targets.hold(service);
-  return !canGrow && (sampler.total(service.name)?.demand ?? 0) > count * instanceCapacity(service, interval);
+  const capacity = canGrow ? undefined : statedCapacity(demand.loads.rated(service), interval);
+  return capacity !== undefined && (demand.sampler.total(service.name)?.demand ?? 0) > count * capacity;
 }
 
 export function isStale({ state, demand }: Modules, service: string): boolean {
@@ -38,7 +39,7 @@ export function fleetFacts(modules: Modules): FleetFacts {
 
 /** Reads only memory, and plans nothing. */
 export function serviceFacts(modules: Modules, { service, rollout }: ServiceEntry, plan?: ServicePlan): ServiceFacts {
-  const { state, control } = modules;
+  const { state, demand, control } = modules;
   const { name } = service;
   return {
     name,
@@ -47,6 +48,8 @@ export function serviceFacts(modules: Modules, { service, rollout }: ServiceEntr
     obstacle: obstacleTo(modules, name, plan),
     stale: isStale(modules, name),
     outgrown: isOutgrown(modules, service),
+    ceiling: demand.loads.learned(name)?.ceiling,
+    uncountedAt: demand.loads.uncountedAt(name),
     hold: state.targets.hold(service),
     rollout,
     stateful: control.volumes.status(name),

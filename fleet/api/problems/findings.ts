@@ -9,7 +9,7 @@ import type { Problem } from '../../../lib/model/problem.ts';
 import type { PullAheadStatus } from '../../../lib/model/pull-ahead.ts';
 import type { Rollout } from '../../../lib/model/rollout.ts';
 import { followerTrouble, healthLines, NO_HOST_TEXT, readyCount, rolloutText } from '../../../lib/model/status-text.ts';
-import { plural } from '../../../lib/model/units.ts';
+import { formatNames, plural } from '../../../lib/model/units.ts';
 import type { Stateful } from '../../../lib/model/volume.ts';
 
 /** What is wrong at one moment. */
@@ -35,6 +35,10 @@ export interface ServiceFacts {
   obstacle?: string;
   stale?: boolean;
   outgrown?: boolean;
+  /** The count beyond which more instances did not help. */
+  ceiling?: number;
+  /** The hosts that cannot count the clients from which it would learn. */
+  uncountedAt?: readonly string[];
   hold?: Hold;
   rollout?: Rollout;
   stateful?: Stateful;
@@ -48,7 +52,7 @@ export interface UpkeepFacts {
   services: readonly { name: string; certificate?: CertificateStatus; pullAhead?: PullAheadStatus }[];
 }
 
-const GRACE_MS = { noneReady: 10_000, someReady: 30_000 };
+const GRACE_MS = { noneReady: 10_000, someReady: 30_000, uncounted: 10_000 };
 
 const danger = (kind: Problem['kind'], text: string): Finding => ({ id: kind, kind, severity: 'danger', text });
 
@@ -113,7 +117,7 @@ function instancesFinding({ name, desired, instances, obstacle, stateful }: Serv
 }
 
 export function* serviceFindings(facts: ServiceFacts): Generator<Finding> {
-  const { name, desired, stale, outgrown, hold, rollout, stateful, forecastFault } = facts;
+  const { name, desired, stale, outgrown, ceiling, uncountedAt = [], hold, rollout, stateful, forecastFault } = facts;
   const instances = instancesFinding(facts);
   if (instances) yield instances;
   if (rollout?.state === 'rolled-back') {
@@ -127,6 +131,14 @@ export function* serviceFindings(facts: ServiceFacts): Generator<Finding> {
   if (outgrown) {
     const limit = hold ? `it is ${hold.kind} there` : stateful ? 'it is stateful' : 'that is its maximum';
     yield ofService(name, 'outgrown', `Demand is more than ${plural(desired, 'instance')} can serve, and ${limit}.`);
+  }
+  if (ceiling !== undefined && !hold) {
+    const text = `More than ${plural(ceiling, 'instance')} answered no more requests, so it stays there for now.`;
+    yield ofService(name, 'stalled', `${text} Look for what they share, such as a database or a full host.`);
+  }
+  if (uncountedAt.length > 0) {
+    const text = `${formatNames(uncountedAt, 3)} cannot count its connections, so it learns nothing and stays at ${desired}.`;
+    yield ofService(name, 'uncounted', `${text} Give it a \`capacity\`.`, { graceMs: GRACE_MS.uncounted });
   }
   if (stale) yield ofService(name, 'stale', `Counts have stopped arriving, so it stays at ${desired}.`);
 }

@@ -113,6 +113,8 @@ export const STATUS_ROUTES: Route[] = [
       '| `certificate` | A certificate is near its end, has expired or cannot be ordered. |',
       '| `volume` | A volume’s move has failed, or its data needs a decision. |',
       '| `outgrown` | Demand is more than a service can serve at its maximum, or at its held count. |',
+      '| `stalled` | More instances of a service with no `capacity` answered no more requests. |',
+      '| `uncounted` | A service has no `capacity`, and a host cannot count its connections. |',
       '| `stale` | A service’s counts have stopped arriving. |',
       '| `pull` | A host cannot pull a service’s image ahead. |',
       '',

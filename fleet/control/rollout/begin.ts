@@ -1,4 +1,4 @@
-import { isMix, mixOf, namesInUse, scalesOnCpu } from '../../../lib/model/capacity.ts';
+import { isMix, learns, mixOf, namesInUse, scalesOnCpu } from '../../../lib/model/capacity.ts';
 import type { Instance } from '../../../lib/model/instance.ts';
 import type { Service } from '../../../lib/model/service.ts';
 import { type ServiceEntry, type StoredRollout, specOfBuild, stopsFirstIn } from '../../state/index.ts';
@@ -73,17 +73,22 @@ export function rolloutFor(
   return takesSteps ? { ...running, aim: stepAfter(0, next.service.rollout) } : running;
 }
 
-/** Gives the old release the new one's capacity if their units differ, since a rollout compares the two. */
+/** Gives the old release the new one's capacity if their units differ or only one learns, since a rollout compares the two. */
 export function inUnitOf(next: Service, previous: ServiceEntry): ServiceEntry {
   const { service, rollout } = previous;
-  if (scalesOnCpu(service) === scalesOnCpu(next)) return previous;
+  if (scalesOnCpu(service) === scalesOnCpu(next) && learns(service) === learns(next)) return previous;
   const builds = Object.entries(service.builds).map(([name, build]) => [
     name,
     { ...build, capacity: next.builds[name]?.capacity },
   ]);
   return {
     ...previous,
-    service: { ...service, capacity: next.capacity, builds: Object.fromEntries(builds) },
+    service: {
+      ...service,
+      capacity: next.capacity,
+      responseTime: next.responseTime,
+      builds: Object.fromEntries(builds),
+    },
     ...(rollout?.base && { rollout: { ...rollout, base: inUnitOf(next, rollout.base) } }),
   };
 }
