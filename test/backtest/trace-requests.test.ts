@@ -55,6 +55,13 @@ test('a column without a demand’s name is taken for it only with a note', asyn
   assert.equal((await read(['time,status,requests', ...minutely(['200,5', '200,7'])])).notes, '');
 });
 
+test('a series whose name only resembles a request’s detail is still demand', async () => {
+  for (const name of ['request', 'endpoint', 'user-agent', 'http_request_duration_seconds_count']) {
+    assert.deepEqual((await read([`time,${name}`, ...minutely([5, 7])])).demand, [5, 7]);
+  }
+  assert.deepEqual((await read(['time,path,duration_count', ...minutely(['/a,5', '/a,7'])])).demand, [5, 7]);
+});
+
 test('counts at irregular whole seconds are summed into the given interval', async () => {
   const lines = tableOf('time,requests', ',2', [0, 1, 2, 67, 119, 130, 170]);
   assert.deepEqual((await read(lines, { interval: 60 })).demand, [6, 4, 4]);

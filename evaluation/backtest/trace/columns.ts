@@ -57,6 +57,10 @@ function isPlaceholder(text: string): boolean {
 
 export type Column = { name: string; cells: Cell[] };
 
+export function isNumeric({ cells }: Column): boolean {
+  return startsLikeData(cells.find(({ text }) => !meansGap(text))?.text ?? '');
+}
+
 export const LAYOUT = 'Use the two columns timestamp,requests under that header, or one column of numbers.';
 const MAX_COLUMNS = 256;
 

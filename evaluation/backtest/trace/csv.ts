@@ -1,16 +1,8 @@
-import { type Column, LAYOUT, namesDemand, namesRemarks, namesTime, readColumns } from './columns.ts';
+import { type Column, isNumeric, LAYOUT, namesDemand, namesRemarks, namesTime, readColumns } from './columns.ts';
 import { readDemands } from './numbers.ts';
 import { countRows, kindOfRows } from './request-table.ts';
 import { chooseSeries, type TraceSeries } from './series.ts';
-import {
-  type Cell,
-  cellError,
-  meansGap,
-  ROWS_REMEDY,
-  startsLikeData,
-  type TimeCell,
-  type TraceSource,
-} from './source.ts';
+import { type Cell, cellError, ROWS_REMEDY, type TimeCell, type TraceSource } from './source.ts';
 import { readTable } from './table.ts';
 import type { CountedRequests } from './tally.ts';
 import { looksLikeTime, readTimes } from './time.ts';
@@ -45,7 +37,7 @@ export function readCsv(source: TraceSource, text: string): TraceSeries[] | Coun
   };
   // Bare numbers that look like Unix times may be large counts.
   const isBare = columns.length === 1 && /^[\d.,]+$/.test(top.text);
-  const kind = isGuess && !isBare ? kindOfRows(others, candidates.filter(isNumeric), allTimes) : 'counts';
+  const kind = isGuess && !isBare ? kindOfRows(others, candidates, allTimes) : 'counts';
   if (meaning === 'rows' || kind === 'requests') return countRows(source, allTimes(), others, delimiter);
   if (candidates.length === 0) throw refuse('does not show which column is the demand', `${LAYOUT} ${ROWS_REMEDY}`);
   if (kind === 'unclear') {
@@ -101,10 +93,6 @@ function joinDateAndClock(columns: Column[]): Column | undefined {
   if (columns.length > 2 || !clock || !date) return undefined;
   const cells = date.cells.map(({ line, text }, row): Cell => ({ line, text: `${text} ${clock.cells[row]?.text}` }));
   return { name: clock.name, cells };
-}
-
-function isNumeric({ cells }: Column): boolean {
-  return startsLikeData(cells.find(({ text }) => !meansGap(text))?.text ?? '');
 }
 
 function demandCandidates(columns: Column[]): Column[] {

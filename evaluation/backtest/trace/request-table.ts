@@ -1,23 +1,29 @@
 import { mean, median } from 'simple-statistics';
 import { plural } from '../../../lib/model/units.ts';
-import { type Column, normalizeHeading } from './columns.ts';
+import { type Column, isNumeric, normalizeHeading } from './columns.ts';
 import { readDemands } from './numbers.ts';
 import { matching } from './series.ts';
 import { invalid, type TimeCell, type TraceSource } from './source.ts';
 import { type CountedRequests, RequestTally } from './tally.ts';
 
-// These match normalised headings. The first says what was asked for, and the second is never an amount of demand.
+// These match normalised headings. A request has a target, a status and other details, none of which is demand.
 const TARGET = /^(http|request|cs)?(path|url|uri(stem)?|method|endpoint|route)$|^request$/;
+const STATUS = /^(http|response|sc)?(status|code|statuscode)$/;
 const DETAIL =
-  /^(http|response|sc)?(status|code|statuscode)$|^(request|trace|user|client|session)?id$|^(client|remote|source|c)?(ip|addr|address)$|(agent|referr?er)$|duration|latency|elapsed|(response|request|service)time|timetaken/;
+  /^(request|trace|user|client|session)?id$|^(client|remote|source|c)?(ip|addr|address)$|(useragent|referr?er)$|duration|latency|elapsed|(response|request|service)time|timetaken/;
 /** One request has a size, but so has all of an interval's traffic. */
 const SIZE = /bytes|size|length|tokens/;
-const TOTAL = /^(n|num.*|total|sum)$|count|requests|hits/;
+const TOTAL = /^(n|num.*|sum)$|total$|(?<!ac)count(?![ry])|requests|hits/;
 const TARGET_CELL = /^(\/|https?:\/\/|(GET|HEAD|POST|PUT|PATCH|DELETE)\b)/;
 
 const names = (pattern: RegExp, { name }: Column): boolean => pattern.test(normalizeHeading(name));
-const isTarget = (column: Column): boolean => names(TARGET, column) || TARGET_CELL.test(column.cells[0]?.text ?? '');
-const describesRequest = (column: Column): boolean => isTarget(column) || names(DETAIL, column) || names(SIZE, column);
+const isTotal = (column: Column): boolean => names(TOTAL, column) && !names(SIZE, column);
+const isDetail = (column: Column): boolean => !isTotal(column) && (names(STATUS, column) || names(DETAIL, column));
+
+function isTarget(column: Column): boolean {
+  const first = column.cells[0]?.text ?? '';
+  return TARGET_CELL.test(first) || (names(TARGET, column) && !isNumeric(column));
+}
 
 /** Measurements keep a step, though they may waver or skip some. Requests come when they will. */
 function isScattered(cells: TimeCell[]): boolean {
@@ -30,21 +36,21 @@ function isScattered(cells: TimeCell[]): boolean {
 
 /**
  * Tells what the rows are, in a table that names no column as demand. `others` are its columns but the times, and
- * `numeric` those of them with numbers. The times are read only if the columns leave doubt.
+ * `candidates` those of them that might be demand. The times are read only if the columns leave doubt.
  */
 export function kindOfRows(
   others: Column[],
-  numeric: Column[],
+  candidates: Column[],
   times: () => TimeCell[],
 ): 'requests' | 'counts' | 'unclear' {
-  const amounts = numeric.filter((column) => !names(DETAIL, column) && !isTarget(column));
-  const signs = others.filter(describesRequest).length;
+  const amounts = candidates.filter((column) => isTotal(column) || (isNumeric(column) && !isDetail(column)));
   if (amounts.length === 0) {
     if (others.some(isTarget) || isScattered(times())) return 'requests';
-    return signs > 0 ? 'unclear' : 'counts';
+    return others.some((column) => names(STATUS, column)) ? 'unclear' : 'counts';
   }
+  const signs = others.filter((column) => isTarget(column) || isDetail(column) || names(SIZE, column)).length;
   if (signs === 0 || others.length === 1 || !isScattered(times())) return 'counts';
-  if (amounts.some((column) => names(TOTAL, column) && !names(SIZE, column))) return 'unclear';
+  if (amounts.some(isTotal)) return 'unclear';
   return signs >= 3 || amounts.every((column) => names(SIZE, column)) ? 'requests' : 'unclear';
 }
 
