@@ -1,4 +1,4 @@
-import { namesInUse } from '../../lib/model/capacity.ts';
+import { learns, namesInUse } from '../../lib/model/capacity.ts';
 import { isInService } from '../../lib/model/instance.ts';
 import { stopsFirst, warmBeside } from '../../lib/model/service.ts';
 import { CAPACITIES, type Owner, SERVICES } from './owner.ts';
@@ -89,7 +89,8 @@ function unrestInService(
   const most = within(
     Math.max(needs(Math.min(...capacities), 1.2, capacities.length - 1), min > 0 ? capacities.length : 0),
   );
-  if (desired < least || desired > most)
+  // Simulated requests never wait, so any count within its limits suits a service that learns.
+  if (!learns(service) && (desired < least || desired > most))
     return `has a target of ${desired}, where its clients need ${least} to ${most}`;
 
   const warm = stopsFirst(service) ? 0 : warmBeside(desired, { replicas });

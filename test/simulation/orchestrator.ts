@@ -159,6 +159,7 @@ export class Orchestrator {
       const topic = topicOf(subject);
       const { decision, state } = decide(sizings.get(topic), input, fleet.scalingInput(topic), POLICY, clock.now());
       sizings.set(topic, state);
+      if (input.isLoad && decision.after === decision.before) return;
       clock.soon(() => {
         if (!exists(subject) || !fleet.leadership.leads) return;
         fleet.setTarget(flowDecision(decision.after, decision, fleet.scalingInput(topic), clock.now()));
@@ -174,6 +175,7 @@ export class Orchestrator {
     fleet.subscribe((event) => {
       if (event.type === 'sample') clock.soon(() => predict(event));
       if (event.type === 'burst') optimize(event, { burst: event.demand });
+      if (event.type === 'load') optimize(event, { isLoad: true });
       if (event.type === 'leadership') sizings.clear();
     });
   }

@@ -76,10 +76,12 @@ export class Owner {
     const random = this.#random;
     const version = String(++this.#version);
     const image = `registry.invalid/${name}:${random.between(1, 2)}`;
+    const learns = random.chance(0.2);
+    const capacityOf = (build) => (learns ? undefined : `${CAPACITIES[build]}/s`);
     const common = {
       name,
       port: 8080,
-      capacity: `${CAPACITIES.blue}/s`,
+      capacity: capacityOf('blue'),
       startTimeout: 3,
       drainTimeout: 2,
       restartAfter: random.pick([5, 12]),
@@ -90,7 +92,7 @@ export class Owner {
       },
       builds: {
         blue: { runtime: 'docker', image },
-        green: { runtime: 'docker', image, capacity: `${CAPACITIES.green}/s` },
+        green: { runtime: 'docker', image, capacity: capacityOf('green') },
       },
     };
     const min = random.pick([0, 1, 1, 2]);
@@ -103,7 +105,7 @@ export class Owner {
         }
       : { volumes: ['data:/data'], replicas: { min: Math.min(min, 1), idle: 6 }, rollout: { stepTime: 3 } };
     if (flaw) this.#world.trace.count('bad release');
-    const summary = JSON.stringify({ version, flaw, ...own, secret: 'PASSWORD' in common.env });
+    const summary = JSON.stringify({ version, flaw, learns, ...own, secret: 'PASSWORD' in common.env });
     return this.#change(name, version, 'apply', { ...common, ...own }, summary);
   }
 
