@@ -16,10 +16,14 @@ export interface RequestFigures {
   startsPerMinute: number;
 }
 
+export function lateShare(waits: Float64Array): number {
+  return waits.reduce((late, wait) => late + Number(wait > LATE_MS), 0) / (waits.length || 1);
+}
+
 export function figuresOf({ waits, instanceMs, starts }: Played, { scoredFrom, until }: SimulatedHost): RequestFigures {
   const scoredMs = until - scoredFrom;
   return {
-    late: waits.reduce((late, wait) => late + Number(wait > LATE_MS), 0) / (waits.length || 1),
+    late: lateShare(waits),
     p99Wait: percentile99(waits) / 1000,
     instances: instanceMs / scoredMs,
     startsPerMinute: (starts * 60_000) / scoredMs,
