@@ -31,5 +31,6 @@ export function startClient(machine: Machine): BenchClient {
     firstAnswer: (input) => ask('firstAnswer', input),
     firstPings: (input) => ask('firstPings', input),
     loadStep: (input) => ask('loadStep', input),
+    play: (input) => ask('play', input),
   };
 }

@@ -5,8 +5,9 @@ import { crowd } from './crowd.ts';
 import { firstAnswer } from './first-answer.ts';
 import { firstPings } from './first-pings.ts';
 import { loadStep } from './load-step.ts';
+import { play } from './play.ts';
 
-const JOBS = { call, crowd, firstAnswer, firstPings, loadStep };
+const JOBS = { call, crowd, firstAnswer, firstPings, loadStep, play };
 
 export type BenchClient = typeof JOBS;
 export type Reply = { id: number; result?: unknown; failure?: string };

@@ -1,6 +1,6 @@
 import { readdir, readFile, rm } from 'node:fs/promises';
 import { join } from 'node:path';
-import type { KubernetesLab, KubernetesNode } from '../../cluster/harness/kubernetes.ts';
+import type { Cluster, KubernetesLab, KubernetesNode } from '../../cluster/harness/kubernetes.ts';
 import { POD_BRIDGE } from '../../cluster/harness/kubernetes-node.ts';
 import type { Call } from '../client/call.ts';
 import { noteVersion } from '../support/versions.ts';
@@ -9,7 +9,7 @@ import type { Arena } from './arena.ts';
 import type { Contender } from './contender.ts';
 import { hastenArp, lowestFree } from './peer-network.ts';
 
-function deploymentOf(image: string): object {
+export function deploymentOf(image: string, podSettings: object = {}): object {
   const labels = { app: 'web' };
   const spec = {
     containers: [{ name: 'nginx', image, imagePullPolicy: 'IfNotPresent' }],
@@ -17,6 +17,7 @@ function deploymentOf(image: string): object {
     automountServiceAccountToken: false,
     enableServiceLinks: false,
     dnsPolicy: 'Default',
+    ...podSettings,
   };
   return {
     apiVersion: 'apps/v1',
@@ -33,12 +34,16 @@ async function nextAddresses(node: KubernetesNode, count: number): Promise<strin
   return lowestFree(node, await readdir(node.leases), count);
 }
 
-/** A Deployment in a cluster of one node. It adds `count` Pods to one. */
-export async function kubernetes({ lab, client }: Arena<KubernetesLab>, count = 1): Promise<Contender> {
-  const { server, credentials, nodes, apply, kubectl } = lab.cluster;
+export async function noteClusterVersions({ kubectl }: Cluster): Promise<void> {
   const nodeInfo = (field: string): Promise<string> => kubectl('get', 'nodes', `-o=jsonpath={..nodeInfo.${field}}`);
   noteVersion('Kubernetes', await nodeInfo('kubeletVersion'));
   noteVersion('containerd', await nodeInfo('containerRuntimeVersion'));
+}
+
+/** A Deployment in a cluster of one node. It adds `count` Pods to one. */
+export async function kubernetes({ lab, client }: Arena<KubernetesLab>, count = 1): Promise<Contender> {
+  const { server, credentials, nodes, apply } = lab.cluster;
+  await noteClusterVersions(lab.cluster);
   const access = { ca: await readFile(credentials.certificate, 'utf8'), token: credentials.adminToken };
   const scaleTo = (replicas: number): Call => ({
     ...access,

@@ -6,6 +6,7 @@ export const BENCHMARKS: Record<string, () => Promise<Benchmark>> = {
   scale: () => import('../scale.ts'),
   'scale-out': () => import('../scale-out.ts'),
   burst: () => import('../burst.ts'),
+  race: () => import('../race.ts'),
   wake: () => import('../wake.ts'),
   solo5: () => import('../solo5.ts'),
   'fleet-size': () => import('../fleet-size.ts'),

@@ -13,7 +13,7 @@ const ETCD_URL = `http://127.0.0.1:${ETCD_PORT}`;
 const ETCD_PEER_URL = 'http://127.0.0.1:12380';
 const CONTROLLERS = [
   ...['deployment', 'replicaset', 'namespace', 'serviceaccount', 'root-ca-cert-publisher', 'resourcequota'],
-  ...['garbagecollector', 'podgc', 'clusterrole-aggregation', 'serviceaccount-token'],
+  ...['garbagecollector', 'podgc', 'clusterrole-aggregation', 'serviceaccount-token', 'horizontalpodautoscaling'],
 ];
 const AUDIT_POLICY = {
   apiVersion: 'audit.k8s.io/v1',
