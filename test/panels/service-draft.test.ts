@@ -16,6 +16,7 @@ const services = some(
     name: fc.constantFrom('web', '007'),
     port: fc.integer({ min: 1, max: 65_535 }),
     capacity: fc.constantFrom(20, 0.5, 1e-7, '200/s', '0.6 cpu'),
+    responseTime: fc.constantFrom(0.25, 2),
     replicas: some({ min: fc.nat(3), max: fc.constant(9), warm: fc.nat(2), idle: fc.constantFrom(1.5, 60) }),
     health: fc.constantFrom('tcp', 'ping', { path: '/a?b=c' }),
     env: some({ MODE: word, KEY: fc.constant({ secret: 'key' }) }),
@@ -40,9 +41,10 @@ const services = some(
       ['local', 'box'],
     ),
   },
-  ['name', 'port', 'capacity', 'builds'],
+  ['name', 'port', 'builds'],
 )
   .filter(({ health, tls, protocol, proxyProtocol }) => health !== 'ping' || !(tls || protocol || proxyProtocol))
+  .filter(({ capacity, responseTime }) => !(capacity && responseTime))
   .map((input) => parseService(input));
 
 test('a service comes back unchanged from the form, and from its YAML view', async () => {
@@ -69,6 +71,7 @@ test('each fault is put beside its field, or else names the hidden one', () => {
   for (const [changes, field, text] of [
     [{ name: 'taken' }, 'name', /another service/],
     [{ port: '80a' }, 'port', /whole number from 1 to 65535, not "80a"/],
+    [{ capacity: '5', responseTime: '1' }, 'responseTime', /remove one of the two/],
     [{ min: '5', max: '2' }, 'min', /not be above/],
     [{ health: '/a b' }, 'health', /no spaces/],
     [{ use: 'other' }, 'use', /one of the builds \(main\)/],

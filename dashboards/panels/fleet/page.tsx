@@ -129,7 +129,7 @@ export function FleetPage(): VNode {
               />
               <small class="et-hint">
                 The line is demand, the blue area is ready capacity, and red is shortfall. Each service has its own
-                scale, and its sites are added together.
+                scale, and its sites are added together. A service that has yet to learn its capacity has only the line.
               </small>
             </div>
           )}

@@ -6,7 +6,7 @@ import { plural } from '../../../lib/model/units.ts';
 import { Notice, PageLink, Prose } from '../parts/index.tsx';
 
 const MOST = { shown: 3, folded: 50 };
-const ON_SERVICES: readonly Problem['kind'][] = ['rollback', 'certificate', 'volume', 'outgrown', 'pull'];
+const ON_SERVICES: readonly Problem['kind'][] = ['rollback', 'certificate', 'volume', 'outgrown', 'uncounted', 'pull'];
 
 /** The page that says more. */
 function pageOf({ kind, service, host }: Problem): 'hosts' | 'cycles' | 'services' | undefined {

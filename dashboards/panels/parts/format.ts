@@ -42,6 +42,12 @@ export function formatDuration(ms: Figure): string {
   return `${formatCount(Number(amount.toFixed(amount < 10 ? 1 : 0)))} ${unit}`;
 }
 
+/** As `formatDuration`, to three figures, since an answer may take under a millisecond. */
+export function formatResponseTime(ms: Figure): string {
+  if (typeof ms !== 'number') return NONE;
+  return ms < 1000 ? `${plain.format(ms)} ms` : `${plain.format(ms / 1000)} s`;
+}
+
 /** Formats a time in the browser's zone, with the day unless that is today. */
 export function formatTime(time: number, now: number = Date.now()): string {
   return formatDay(time) === formatDay(now) ? formatClock(time) : `${formatDay(time)}, ${formatClock(time)}`;

@@ -13,6 +13,10 @@ interface TimeChartProps {
   /** The first column is Unix milliseconds. */
   data: uPlot.AlignedData;
   height?: number;
+  /** Writes a value with its unit, for the axis and the legend. Without it, values are counts. */
+  format?(value: number | null): string;
+  /** The axis reaches at least this value. */
+  leastTop?: number;
   /** What a screen reader says of it. No other chart on the page may have the same. */
   label: string;
   /** If given, zooming calls it with the new span, and does not magnify the points at hand. */
@@ -38,7 +42,8 @@ function valueAt(chart: uPlot, value: number | null, series: number, index: numb
   return Array.from<number | null | undefined>(chart.data[series] ?? []).findLast((point) => point != null) ?? null;
 }
 
-export function TimeChart({ series, bands, data, height = 320, label, onZoom }: TimeChartProps): VNode {
+export function TimeChart(props: TimeChartProps): VNode {
+  const { series, bands, data, height = 320, format, leastTop = 0, label, onZoom } = props;
   const box = useRef<HTMLDivElement>(null);
   const plot = useRef<uPlot | null>(null);
   /** What the reader has chosen, which new data must not undo. */
@@ -84,7 +89,7 @@ export function TimeChart({ series, bands, data, height = 320, label, onZoom }: 
       zoom.current({ from: chart.posToVal(left, 'x'), to: chart.posToVal(left + width, 'x') });
       chart.setSelect({ left: 0, top: 0, width: 0, height: 0 }, false);
     }
-    const value: uPlot.Series.Value = (...point) => formatCount(valueAt(...point));
+    const value: uPlot.Series.Value = (...point) => (format ?? formatCount)(valueAt(...point));
     const time: uPlot.Series = {
       label: 'Time',
       value: (_chart, at, _series, index) => (index === null ? 'newest' : at === null ? NONE : formatTime(at)),
@@ -96,8 +101,8 @@ export function TimeChart({ series, bands, data, height = 320, label, onZoom }: 
       padding: [12, 32, 0, 0],
       series: [time, ...series.map((line) => ({ value, points: { show: false }, ...inTheme(line) }))],
       bands,
-      scales: { y: { range: (_chart, _least, most) => [0, (most || 1) * 1.08] } },
-      axes: [TIME_AXIS, { ...AXIS, size: 44, values: (_chart, ticks) => ticks.map((tick) => compact.format(tick)) }],
+      scales: { y: { range: (_chart, _least, most) => [0, (Math.max(most, leastTop) || 1) * 1.08] } },
+      axes: [TIME_AXIS, { ...AXIS, size: 56, values: (_chart, ticks) => ticks.map(format ?? compact.format) }],
       cursor: { y: false, drag: { setScale: false, dist: 6 }, points: { fill: markers.stroke } },
       legend: { markers },
       hooks: { setSelect: [selected] },
@@ -115,7 +120,7 @@ export function TimeChart({ series, bands, data, height = 320, label, onZoom }: 
       observer.disconnect();
       chart.destroy();
     };
-  }, [series, bands, height]);
+  }, [series, bands, height, format, leastTop]);
   useEffect(draw, [data]);
   return (
     <figure class="et-chart" aria-label={label}>

@@ -1,9 +1,10 @@
 import type { ComponentChildren, VNode } from 'preact';
 import type { Applied, ServiceStatus, StatusPart } from '../../../lib/model/api-wire.ts';
 import { isMix, mixOf, namesInUse } from '../../../lib/model/capacity.ts';
+import type { Problem } from '../../../lib/model/problem.ts';
 import type { Service } from '../../../lib/model/service.ts';
-import { adviceLines, readyCount, UNIT_NAMES } from '../../../lib/model/status-text.ts';
-import { NONE } from '../parts/format.ts';
+import { adviceLines, learnedText, readyCount, UNIT_NAMES } from '../../../lib/model/status-text.ts';
+import { formatCount, NONE } from '../parts/format.ts';
 import { Badge, Button, Card, Notice, PageLink, Prose } from '../parts/index.tsx';
 import { Opener, type Paging, Rows, type Search } from '../parts/rows.tsx';
 import { useChoice } from '../shell/choice.ts';
@@ -12,6 +13,8 @@ import { BUTTONS, copyOf, type Editing, openerOf } from './editing.ts';
 import { lazy } from './lazy.tsx';
 
 const Rollback = lazy('The comparison', async () => (await import('./rollback.tsx')).Rollback);
+
+const OF_LEARNING: readonly Problem['kind'][] = ['stalled', 'uncounted'];
 
 interface CatalogueProps {
   /** With the services that `search` and `paging` ask for, and the chosen one. */
@@ -25,7 +28,7 @@ interface CatalogueProps {
 }
 
 export function Catalogue({
-  status: { services, interval, nameServers, outline },
+  status: { services, interval, nameServers, outline, problems },
   search,
   paging,
   definitions,
@@ -59,13 +62,21 @@ export function Catalogue({
   function below(status: ServiceStatus): ComponentChildren {
     const service = defined.get(status.name);
     const isRolling = status.rollout && status.rollout.state !== 'done';
-    if (!status.problem && !status.certificate?.problem && !isRolling && status.name !== open) return undefined;
+    const obstacle = problems.find(({ kind, service }) => service === status.name && OF_LEARNING.includes(kind));
+    const hasNews = status.problem || status.certificate?.problem || isRolling || obstacle;
+    if (!hasNews && status.name !== open) return undefined;
     return (
       <div class="et-stack">
         {status.problem && <Notice tone="danger">{status.problem}</Notice>}
+        {obstacle && (
+          <Notice tone={obstacle.severity}>
+            <Prose text={obstacle.text} />
+          </Notice>
+        )}
         <Certificate status={status.certificate} isOpen={status.name === open} />
         <RolloutProgress status={status} />
         {status.name === open && status.rollout?.state === 'rolled-back' && <Rollback {...{ status, onRestored }} />}
+        {status.name === open && status.learned && <p class="et-muted">{learnedText(status.learned, status.unit)}</p>}
         {status.name === open &&
           adviceLines(status.advice).map((line) => (
             <p key={line} class="et-muted">
@@ -130,17 +141,24 @@ function Readiness({ asleep, desired, instances, problem }: ServiceStatus): VNod
   return <Badge tone={tone}>{asleep ? 'asleep' : `${ready} of ${desired} ready`}</Badge>;
 }
 
+function capacityText(service: Service, status: ServiceStatus, interval: number): string {
+  const { unit, learned, runningCapacity: capacity = service.capacity } = status;
+  if (learned?.rate) return `about ${formatCount(Number(learned.rate.toPrecision(2)))}/s (learned)`;
+  if (learned || capacity === undefined) return 'learning';
+  const amount = typeof capacity === 'number' ? `${capacity} per ${interval} s` : capacity;
+  return unit === 'cpu' ? amount : `${amount} (${UNIT_NAMES[unit]})`;
+}
+
 function definitionCells(service: Service | undefined, status: ServiceStatus, interval: number): string[] {
   if (!service) return [NONE, NONE, NONE];
   const { replicas, builds } = service;
-  const { rollout, unit, runningCapacity: capacity = service.capacity } = status;
+  const { rollout } = status;
   const inUse = isMix(service.use)
     ? mixOf(service, interval).map(({ build, traffic }) => `${build} ${Math.round(traffic * 100)}%`)
     : namesInUse(service).map((name) => `${name} (${builds[name]?.runtime})`);
-  const amount = typeof capacity === 'number' ? `${capacity} per ${interval} s` : capacity;
   return [
     `${replicas.min} to ${replicas.max}${replicas.warm ? `, ${replicas.warm} warm` : ''}`,
-    unit === 'cpu' ? amount : `${amount} (${UNIT_NAMES[unit]})`,
+    capacityText(service, status, interval),
     rollout?.state === 'rolled-back' ? `${rollout.from} (rolled back)` : inUse.join(', '),
   ];
 }

@@ -44,7 +44,8 @@ function ingressFieldAt([first, second]: string[]): IngressField | undefined {
   return (['hostnames', 'protocol', 'tls', 'proxyProtocol'] as const).find((field) => field === first);
 }
 
-export type TextField = 'name' | 'port' | 'capacity' | 'health' | 'min' | 'max' | 'warm' | 'idle' | 'use';
+export type TextField =
+  'name' | 'port' | 'capacity' | 'responseTime' | 'health' | 'min' | 'max' | 'warm' | 'idle' | 'use';
 
 export interface BuildDraft {
   /** Identifies the build while its name is being edited. */
@@ -71,13 +72,12 @@ export function newBuild(others: readonly BuildDraft[], runtime: Runtime): Build
 }
 
 export function blankDraft(runtime: Runtime): Draft {
-  const optional = { health: '', min: '', max: '', warm: '', idle: '', use: '' };
+  const optional = { capacity: '', responseTime: '', health: '', min: '', max: '', warm: '', idle: '', use: '' };
   // A process may run as a user who cannot listen on port 80.
   const port = runtimeOf(runtime).artifact === 'command' ? '8080' : '80';
   return {
     name: '',
     port,
-    capacity: '100/s',
     ...optional,
     ...ingressDraftOf({}),
     builds: [newBuild([], runtime)],
@@ -86,12 +86,13 @@ export function blankDraft(runtime: Runtime): Draft {
 }
 
 export function draftOf({ hostnames, protocol, tls, proxyProtocol, ...service }: Service): Draft {
-  const { name, port, capacity, health, replicas, use, builds, ...kept } = service;
+  const { name, port, capacity, responseTime, health, replicas, use, builds, ...kept } = service;
   return {
     name,
     port: String(port),
     ...ingressDraftOf({ hostnames, protocol, tls, proxyProtocol }),
     capacity: String(capacity ?? ''),
+    responseTime: String(responseTime ?? ''),
     health: typeof health === 'object' ? health.path : (health ?? ''),
     min: String(replicas.min),
     max: String(replicas.max),
@@ -143,6 +144,7 @@ export function inputOf(draft: Draft): unknown {
     port: numberIn(draft.port),
     ...ingressIn(draft),
     capacity: numberIn(draft.capacity),
+    responseTime: numberIn(draft.responseTime),
     replicas: Object.fromEntries((['min', 'max', 'warm', 'idle'] as const).map((key) => [key, numberIn(draft[key])])),
     health: health.startsWith('/') ? { path: health } : health || undefined,
     ...draft.kept,
@@ -190,7 +192,7 @@ export function checkDraft(draft: Draft, taken: readonly string[]): { service?: 
 
 function fieldAt(path: string[], { builds }: Draft): string | undefined {
   const [first = '', second, third] = path;
-  if (['name', 'port', 'capacity', 'health', 'use'].includes(first)) return first;
+  if (['name', 'port', 'capacity', 'responseTime', 'health', 'use'].includes(first)) return first;
   if (first === 'replicas') return second;
   const build = first === 'builds' ? builds.findLast(({ name }) => name.trim() === second) : undefined;
   if (!build) return ingressFieldAt(path);

@@ -179,7 +179,13 @@ export function ServiceFields({ draft, isNew, runtimes, interval, checks, onChan
         <legend>Service</legend>
         {field('name', 'Name', isNew ? 'Its name in DNS' : 'For another name, make a copy', { readOnly: !isNew })}
         {field('port', 'Port', 'Where clients connect')}
-        {field('capacity', 'Capacity', `Of one instance: requests per ${interval} s, a rate such as 200/s, or 0.6 cpu`)}
+        {field(
+          'capacity',
+          'Capacity',
+          `Of one instance: requests per ${interval} s, a rate such as 200/s, or 0.6 cpu`,
+          orElse('learned'),
+        )}
+        {field('responseTime', 'Response time', 'The seconds to answer within, if the capacity is learned')}
         {field('health', 'Health check', 'tcp, ping, or an HTTP path such as /healthz', orElse(usualProbe))}
         {field(
           'use',

@@ -66,7 +66,8 @@ export const HISTORY_ROUTES: Route[] = [
       const range = rangeAsked(query, interval, state.clock.now());
       const series = await readResponses(store.responses, subject, range, { interval, points: query.points });
       const service = state.catalogue.services.get(name)?.service;
-      return { ...series, seen: service && requestsSeen(state, service) };
+      const stated = service?.responseTime && service.responseTime * 1000;
+      return { ...series, seen: service && requestsSeen(state, service), stated };
     },
   }),
   route({
