@@ -91,7 +91,7 @@ export function agentApi({ info, instances, puller, resolver, controls, platform
     images: ({ body }) => puller.want(body),
     fronts: ({ body }) => instances.setIngressRoutes(body),
     resolver: ({ body }) => resolver.follow(body),
-    setRations: () => undefined,
+    setRations: ({ body }) => instances.setRations(body.services),
     reportNow: () => instances.reportNow(),
     async release() {
       fence.release();

@@ -4,6 +4,7 @@ import { EdgetideError, refuseConflict } from '../lib/model/errors.ts';
 import { endsTls } from '../lib/model/ingress.ts';
 import type { RouteList } from '../lib/model/ingress-wire.ts';
 import { FULL_WEIGHT, type InstanceReport } from '../lib/model/instance.ts';
+import type { Ration } from '../lib/model/load.ts';
 import type { Runtime } from '../lib/model/runtimes.ts';
 import { runs } from '../lib/model/runtimes.ts';
 import { within } from '../lib/support/clock.ts';
@@ -65,7 +66,11 @@ export class Instances extends EventEmitter<{ event: [AgentEvent]; warning: [str
       clock: platform.clock,
       supervisors: () => this.supervisors,
       counters: forwarder ? [[forwarder, () => true]] : drivers.map((own) => [own, ({ driver }) => driver === own]),
-      report: (instances, spanMs) => this.emit('event', { type: 'connections', instances, spanMs }),
+      report: (instances, spanMs) => {
+        const figures = forwarder?.takeServiceFigures();
+        if (Object.keys({ ...instances, ...figures }).length > 0)
+          this.emit('event', { type: 'connections', instances, spanMs, ...figures });
+      },
     });
   }
 
@@ -73,7 +78,10 @@ export class Instances extends EventEmitter<{ event: [AgentEvent]; warning: [str
     const records = await adopt(this.#store.records(), this.#drivers, misses);
     // All are known before any starts, so that none is given an address that another holds.
     for (const supervisor of records.map((record) => this.#supervise(record))) supervisor.start();
-    this.#forwarder?.start(() => this.supervisors.map(({ record }) => record));
+    this.#forwarder?.start(
+      () => this.supervisors.map(({ record }) => record),
+      () => void this.#connections.reportOnce(),
+    );
     this.#connections.start();
     await this.#refusals?.bringInStep();
   }
@@ -119,6 +127,11 @@ export class Instances extends EventEmitter<{ event: [AgentEvent]; warning: [str
 
   async dropIngressRoutes(): Promise<void> {
     await this.#forwarder?.dropIngressRoutes();
+  }
+
+  /** A routed host sees no requests, and so has none to ration. */
+  async setRations(rations: Record<string, Ration>): Promise<void> {
+    await this.#forwarder?.setRations(rations);
   }
 
   /** Has connections reported at once, and often for a while. */
@@ -208,6 +221,8 @@ export class Instances extends EventEmitter<{ event: [AgentEvent]; warning: [str
       waitsFor: (passed) => this.#forwarder?.lacks(passed),
       admit: this.#forwarder?.admit.bind(this.#forwarder),
       ttlRanOut: async (id) => this.#forwarder?.ttlRanOut(id),
+      isUnused: this.#forwarder?.isUnused.bind(this.#forwarder),
+      reportLastRequests: async () => this.#forwarder && this.#connections.reportOnce(),
       refusePaused: async () => this.#refusals?.bringInStep(),
       openConnections: (id) => this.#connections.open(id),
       commit: (next, previous) => this.#commit(next, previous),

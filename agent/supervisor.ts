@@ -10,7 +10,7 @@ import { can, pausable, probeSource } from './drivers/driver.ts';
 import { healthOf, mustRestart, type ProbeCount, untilReady } from './health.ts';
 import { afterHealth, afterResult, type InstanceRecord, type Result, type Stage, withLastLog } from './lifecycle.ts';
 import { answersOverHttp, type Prober, type ProbeTarget } from './probes.ts';
-import { drain, ExitWatch } from './waits.ts';
+import { drain, ExitWatch, untilUnused } from './waits.ts';
 
 const RETRY_MS = 1000;
 const INGRESS_CHECK_MS = 20;
@@ -38,6 +38,10 @@ interface SupervisorHost extends Prober {
   admit?(record: InstanceRecord): Promise<void>;
   /** Resolves once clients that keep their connections have been told to go, if they must. */
   ttlRanOut(id: string): Promise<void>;
+  /** Whether a draining instance has no client and can get none. Absent where clients come straight to it. */
+  isUnused?(record: InstanceRecord): Promise<boolean>;
+  /** Resolves once the requests that have ended here have been reported. */
+  reportLastRequests(): Promise<void>;
   /** Resolves once the addresses of paused instances refuse connections, and no others do. */
   refusePaused(): Promise<void>;
   /** The last count, or undefined if they cannot be counted. */
@@ -198,10 +202,8 @@ export class Supervisor {
         return this.#record.standby || this.#host.admit?.(this.#record);
       case 'ready':
         return Promise.race([this.#watchHealth(signal), this.#exit.throwOnExit(signal)]);
-      case 'draining': {
-        const afterTtl = (): Promise<void> => this.#host.ttlRanOut(id);
-        return drain({ readTraffic: () => this.#traffic(), afterTtl, clock: this.#host.clock }, this.#record, signal);
-      }
+      case 'draining':
+        return this.#drain(signal);
       case 'pausing':
         await Promise.all([this.#host.refusePaused(), this.#resumed]);
         return pausable(driver).pause(id);
@@ -216,6 +218,18 @@ export class Supervisor {
       default:
         return once(signal, 'abort');
     }
+  }
+
+  async #drain(signal: AbortSignal): Promise<void> {
+    const { clock, isUnused, ttlRanOut, reportLastRequests } = this.#host;
+    const record = this.#record;
+    const drained = drain(
+      { readTraffic: () => this.#traffic(), afterTtl: () => ttlRanOut(record.id), clock },
+      record,
+      signal,
+    );
+    await (isUnused ? Promise.race([drained, untilUnused(() => isUnused(record), clock, signal)]) : drained);
+    await reportLastRequests();
   }
 
   #probe(signal: AbortSignal): Promise<void> {

@@ -7,7 +7,7 @@ import type { Driver, Traffic } from './drivers/driver.ts';
 // A client that was given the address at the last moment still has to connect, even with a TTL of 0.
 const CONNECT_GRACE_MS = 1000;
 // Reading a byte counter can take a whole process.
-const POLL_MS = { connections: 200, bytes: 1000 };
+const POLL_MS = { proxy: 100, connections: 200, bytes: 1000 };
 const SILENCE_MEANS_IDLE_MS = 3000;
 const RETRY_MS = 1000;
 
@@ -41,6 +41,15 @@ export async function drain(
       return;
     }
     await sleep(POLL_MS['bytes' in traffic ? 'bytes' : 'connections'], signal, clock);
+  }
+}
+
+/** Behind a proxy that has other instances to use, no client needs this one's address, so there is no TTL to wait for. */
+export async function untilUnused(isUnused: () => Promise<boolean>, clock: Clock, signal: AbortSignal): Promise<void> {
+  // The pause after an empty reading lets the proxy's log of the last request arrive.
+  for (let emptyReadings = 0; emptyReadings < 2; ) {
+    await sleep(POLL_MS.proxy, signal, clock);
+    emptyReadings = (await isUnused().catch(() => false)) ? emptyReadings + 1 : 0;
   }
 }
 

@@ -1,6 +1,7 @@
 import { type Connections, REPORT_NOW_MS } from '../../lib/model/agent-wire.ts';
 import type { Clock } from '../../lib/support/clock.ts';
 import { Repeater } from '../../lib/support/repeater.ts';
+import { can } from '../drivers/driver.ts';
 import type { Supervisor } from '../supervisor.ts';
 import { type ConnectionCounter, type Readings, type Tally, tally } from './counter.ts';
 
@@ -14,8 +15,15 @@ interface Parts {
   supervisors(): Supervisor[];
   /** Each counter, and the test of whether an instance is its own. */
   counters: [ConnectionCounter, (supervisor: Supervisor) => boolean][];
-  /** An instance whose connections cannot be counted is null. */
+  /** An instance whose connections cannot be counted is null. It is called even if there is no instance. */
   report(instances: Record<string, Connections | null>, spanMs: number): void;
+}
+
+/** A proxy that passes on plain TCP cannot see which connections the program has accepted, but its runtime may. */
+async function addAcceptQueue({ driver, launch }: Supervisor, readings: Readings): Promise<void> {
+  const reading = readings.get(launch.id);
+  if (!reading?.open || reading.work || reading.unaccepted !== undefined || !can(driver, 'acceptQueue')) return;
+  reading.unaccepted = await driver.acceptQueue(launch).catch(() => undefined);
 }
 
 /** Reports the connections of every instance that has clients, usually once a second. */
@@ -54,6 +62,11 @@ export class ConnectionWatch {
     void this.#repeater.runSoon();
   }
 
+  /** Resolves after one more report. */
+  reportOnce(): Promise<void> {
+    return this.#repeater.runSoon();
+  }
+
   open(id: string): number | undefined {
     return this.#latest[id]?.open;
   }
@@ -75,6 +88,7 @@ export class ConnectionWatch {
     const readings = new Map((await Promise.all(counting)).flatMap((each) => [...each]));
     const spanMs = clock.monotonic() - this.#readAt;
     this.#readAt += spanMs;
+    await Promise.all(countable.map((supervisor) => addAcceptQueue(supervisor, readings)));
 
     this.#latest = {};
     for (const [i, { record, probes }] of serving.entries()) {
@@ -85,6 +99,6 @@ export class ConnectionWatch {
       this.#latest[record.id] = counted?.connections ?? null;
     }
     for (const id of this.#tallies.keys()) if (!readings.has(id)) this.#tallies.delete(id);
-    if (serving.length > 0) report(this.#latest, Math.ceil(spanMs));
+    report(this.#latest, Math.ceil(spanMs));
   }
 }

@@ -7,7 +7,9 @@ export interface Listener {
   spec: Pick<InstanceSpec, 'port'>;
 }
 
-/** All but `open` are running totals, which may start anywhere and may fall back to 0. */
+export type Work = Required<Pick<Connections, 'busy' | 'answered' | 'servedMs'>>;
+
+/** Its counts of connections, requests and errors are running totals, which may start anywhere and may fall back to 0. */
 export interface ConnectionReading {
   accepted: number;
   /** Connections that a proxy could not pass on. Each is counted as accepted again when the proxy retries it. */
@@ -17,6 +19,10 @@ export interface ConnectionReading {
   requests?: number;
   /** Requests that were answered with a status of 500 or more. */
   errors?: number;
+  /** Of the `open` connections, those that the program has yet to accept. */
+  unaccepted?: number;
+  /** Where the host terminates HTTP, what the instance did since the last reading. It is no running total. */
+  work?: Work;
   /** The counter cannot tell the agent's own probes from clients. */
   includesProbes?: boolean;
 }
@@ -35,6 +41,7 @@ export interface Tally extends Pick<ConnectionReading, 'requests' | 'errors'> {
   distinct: number;
   accepted: number;
   probes: number;
+  open: number;
   /** 1 if a probe has begun that the counter may not have seen yet. */
   owed: number;
 }
@@ -45,7 +52,7 @@ export interface Tally extends Pick<ConnectionReading, 'requests' | 'errors'> {
  */
 export function tally(
   before: Tally | undefined,
-  { accepted, retried = 0, open, requests, errors, includesProbes }: ConnectionReading,
+  { accepted, retried = 0, open, requests, errors, unaccepted, work, includesProbes }: ConnectionReading,
   { begun, overlapped }: { begun: number; overlapped: boolean },
 ): { tally: Tally; connections: Connections } {
   const probes = includesProbes ? begun : 0;
@@ -55,12 +62,17 @@ export function tally(
   const seen = distinct - (before && accepted >= before.accepted ? before.distinct : 0);
   const surplus = before ? seen - (probes - before.probes) - before.owed : -doubtful;
   // Probes bypass the proxy, so its requests include none.
-  const since = (total: number, earlier = total): number => (total >= earlier ? total - earlier : total);
+  const since = (total: number, last = total): number => (total >= last ? total - last : total);
+  const [opened, clients] = [Math.max(surplus, 0), Math.max(open - doubtful, 0)];
+  const earlier = before?.open ?? clients;
   return {
-    tally: { distinct, accepted, probes, owed: surplus < 0 ? doubtful : 0, requests, errors },
+    tally: { distinct, accepted, probes, open: clients, owed: surplus < 0 ? doubtful : 0, requests, errors },
     connections: {
-      opened: Math.max(surplus, 0),
-      open: Math.max(open - doubtful, 0),
+      opened,
+      open: clients,
+      // Where requests are not seen, a connection stands for one.
+      ...(work ?? { busy: (earlier + clients) / 2, answered: Math.max(earlier + opened - clients, 0) }),
+      ...(unaccepted !== undefined && { unaccepted: Math.min(unaccepted, clients) }),
       ...(requests !== undefined && { requests: since(requests, before?.requests) }),
       ...(errors !== undefined && { errors: since(errors, before?.errors) }),
     },

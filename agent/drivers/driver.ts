@@ -139,6 +139,12 @@ export interface QuickMeter {
   quickConsumption(id: string): Promise<Consumption | undefined>;
 }
 
+/** For a runtime whose instances' sockets the host can see. */
+export interface SocketReader {
+  /** Returns how many connections the program has yet to accept, or undefined if this instance's cannot be seen. */
+  acceptQueue(launch: Launch): Promise<number | undefined>;
+}
+
 /** For a runtime that gives an instance several resolvers, so that it can fall back on the host's. */
 export interface ResolverList {
   /** Returns the resolvers that the runtime's own settings name in place of those in resolv.conf. */
@@ -168,6 +174,7 @@ interface Abilities {
   postStart: PostStartHook;
   watchMachine: MachineWatcher;
   quickConsumption: QuickMeter;
+  acceptQueue: SocketReader;
   configuredResolvers: ResolverList;
   keepSpares: SpareKeeper;
 }

@@ -10,7 +10,7 @@ import {
   type PortKind,
   type PortMode,
 } from '../../lib/model/ingress.ts';
-import { publicPortOf } from '../../lib/model/instance.ts';
+import { FULL_WEIGHT, publicPortOf } from '../../lib/model/instance.ts';
 import { type InstanceRecord, isPaused, mayHaveClients } from '../lifecycle.ts';
 import type { Ingress } from './ingress.ts';
 
@@ -39,6 +39,12 @@ export interface Pool {
   isLeaving?: boolean;
   /** It is leaving and the TTL has run out, so a new lookup no longer leads back to this host. */
   isUnnamed?: boolean;
+  /** Its instances differ in weight, build or release, so each must get its share of clients, however busy it is. */
+  isSplit?: boolean;
+  /** The most requests that one instance is given at once. */
+  limit?: number;
+  /** Its requests have queued for a while, so clients that keep their connections should look the name up again. */
+  isFull?: boolean;
 }
 
 export interface ForwardedPort {
@@ -53,6 +59,10 @@ export interface ForwardedPort {
 type InstanceIds = ReadonlySet<string>;
 type IsInUse = (service: string) => boolean;
 type IsReady = (record: InstanceRecord) => boolean;
+
+export function seesRequests(mode: PortMode): boolean {
+  return mode === 'http' || mode === 'https';
+}
 
 /** While a rollout changes a service's mode, its names can lead to only one mode: the newest that is ready. */
 function leadingMode(own: readonly InstanceRecord[], isReady: IsReady): PortMode {
@@ -78,10 +88,14 @@ function poolsOf(
       const takesNew = isReady(record) || (isLeaving && mayHaveClients(record));
       return { id, address, port: spec.port, takesNew, weight, proxyProtocol: spec.proxyProtocol };
     });
+    const kinds = members
+      .filter(isReady)
+      .map(({ spec, weight = FULL_WEIGHT }) => [spec.build, spec.release, weight].join());
+    const split = new Set(kinds).size > 1 && { isSplit: true };
     if (mode !== leading || (endsTls(mode) && !front?.keyPair)) return { service, mode, servers };
     const keyPair = endsTls(mode) ? front?.keyPair : undefined;
     const isUnnamed = isLeaving && members.every((record) => unnamed.has(record.id) || !mayHaveClients(record));
-    return { service, mode, servers, names: front?.names ?? [], keyPair, isLeaving, isUnnamed };
+    return { service, mode, servers, names: front?.names ?? [], keyPair, isLeaving, isUnnamed, ...split };
   });
 }
 
@@ -96,8 +110,12 @@ function sharers(claimants: readonly InstanceRecord[], isReady: IsReady): Instan
   return (mode === 'tcp' ? own : claimants).filter(({ spec }) => kindOf(modeOf(spec)) === kindOf(mode));
 }
 
-function hasTaker(pool: Pool): boolean {
+export function hasTaker(pool: Pool): boolean {
   return pool.servers.some(({ takesNew, queues }) => takesNew && !queues);
+}
+
+export function isQueueId(id: string): boolean {
+  return id.startsWith('queue_');
 }
 
 /** Gives a service's pool its queue. A service with no instance here gets a pool, if it can share the port. */

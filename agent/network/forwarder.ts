@@ -1,19 +1,24 @@
 import { chmodSync, existsSync, mkdirSync, readdirSync } from 'node:fs';
+import type { ConnectionsEvent } from '../../lib/model/agent-wire.ts';
 import { messageOf, refuseConflict } from '../../lib/model/errors.ts';
 import { endsTls } from '../../lib/model/ingress.ts';
 import type { RouteList } from '../../lib/model/ingress-wire.ts';
 import { publicPortOf } from '../../lib/model/instance.ts';
+import type { Ration } from '../../lib/model/load.ts';
 import { Repeater } from '../../lib/support/repeater.ts';
 import type { ConnectionCounter, Listener, Readings } from '../connections/counter.ts';
 import { selfSigned } from '../credentials.ts';
 import type { InstanceRecord } from '../lifecycle.ts';
 import type { AgentStore } from '../state.ts';
 import { ClientQueue, LINGER_MS } from './client-queue.ts';
-import { type ForwardedPort, forwardedPorts, openQueues } from './forwarded-ports.ts';
+import { type ForwardedPort, forwardedPorts, hasTaker, openQueues, seesRequests } from './forwarded-ports.ts';
 import { whyUnservable } from './haproxy/certificates.ts';
 import { Haproxy } from './haproxy/process.ts';
 import { RunningTotals } from './haproxy/servers.ts';
 import { INGRESS_FACT, IngressStore } from './ingress.ts';
+import { QueueWatch } from './queue-watch.ts';
+import { Rations } from './rations.ts';
+import { RequestTally } from './request-tally.ts';
 import { bindAddressFor } from './settings.ts';
 
 // This is also how soon a killed HAProxy is started again.
@@ -56,7 +61,15 @@ export class Forwarder implements ConnectionCounter {
   readonly #totals = new RunningTotals();
   #ports = new Map<number, ForwardedPort>();
   /** The ports that may have a process. */
-  readonly #running: Set<number>;
+  readonly #running = new Map<number, Haproxy>();
+  readonly #rations = new Rations();
+  readonly #requests = new RequestTally(performance.now());
+  readonly #queueWatch = new QueueWatch(this.#rations, {
+    proxies: () => [...this.#running.values()],
+    onChanged: () => void this.#repeater.runSoon(),
+    onQueue: () => this.#onQueue?.(),
+  });
+  #onQueue: (() => void) | undefined;
   readonly #bindAddress: string;
   #records: (() => InstanceRecord[]) | undefined;
 
@@ -73,11 +86,12 @@ export class Forwarder implements ConnectionCounter {
     });
     this.#queue = new ClientQueue(settings.folder, () => this.#reportWaiting());
     this.#bindAddress = bindAddressFor(settings.advertise);
-    this.#running = new Set(portsIn(settings.folder));
+    for (const port of portsIn(settings.folder)) this.#proxy(port);
   }
 
-  /** Until the agent knows all its instances, whatever was being forwarded is left as it is. */
-  start(records: () => InstanceRecord[]): void {
+  /** Until the agent knows all its instances, whatever was being forwarded is left as it is. `onQueue` is called ten times a second while requests wait for room, and once more after that. */
+  start(records: () => InstanceRecord[], onQueue: () => void): void {
+    this.#onQueue = onQueue;
     this.#records = records;
     void this.#repeater.runSoon();
   }
@@ -86,6 +100,13 @@ export class Forwarder implements ConnectionCounter {
   async setIngressRoutes(list: RouteList): Promise<void> {
     await this.#ingress.take(list, () => this.#records?.() ?? []);
     await this.#repeater.runSoon();
+  }
+
+  /** Resolves once HAProxy has the limits. */
+  async setRations(rations: Record<string, Ration>): Promise<void> {
+    this.#rations.replace(rations, performance.now());
+    await this.#repeater.runSoon();
+    this.#queueWatch.lookNow();
   }
 
   /** Gives up the ports and keys of services that have no instance here, for a host that has left its fleet. */
@@ -122,6 +143,19 @@ export class Forwarder implements ConnectionCounter {
     return this.#repeater.runSoon();
   }
 
+  /** Whether a draining instance has no client and can get none, since others here take its service's. */
+  async isUnused({ id, spec }: InstanceRecord): Promise<boolean> {
+    const port = publicPortOf(spec);
+    const isRelieved = (): boolean =>
+      (this.#ports.get(port)?.pools ?? []).some(
+        (pool) => hasTaker(pool) && pool.servers.some((server) => server.id === id && !server.takesNew),
+      );
+    const proxy = this.#running.get(port);
+    if (!proxy || !isRelieved() || proxy.hasPredecessor) return false;
+    const stat = (await proxy.stats())?.get(id);
+    return stat?.takesNew === false && stat.open === 0 && isRelieved();
+  }
+
   stageChanged(id: string): void {
     this.#unnamed.delete(id);
     this.#admitted.delete(id);
@@ -134,15 +168,30 @@ export class Forwarder implements ConnectionCounter {
   }
 
   async countConnections(listeners: readonly Listener[]): Promise<Readings> {
-    const asking = [...this.#ports.keys()].map((port) => this.#proxy(port).stats());
+    const asking = [...this.#running.values()].map((proxy) => proxy.stats());
     const stats = await Promise.all(asking.map((answer) => answer.catch(() => undefined)));
     const ids = listeners.map(({ id }) => id);
-    return this.#totals.advance(new Map(stats.flatMap((servers) => [...(servers ?? [])])), ids);
+    const readings = this.#totals.advance(new Map(stats.flatMap((servers) => [...(servers ?? [])])), ids);
+    const seen = [...readings].flatMap(([id, { open, requests }]) =>
+      requests === undefined ? [] : [[id, open] as const],
+    );
+    const work = this.#requests.takeWork(new Map(seen), performance.now());
+    for (const { id, spec } of this.#records?.() ?? []) if (work.get(id)?.busy) this.#queueWatch.used(spec.service);
+    return new Map([...readings].map(([id, reading]) => [id, { ...reading, work: work.get(id) }]));
+  }
+
+  /** Returns what a report says of whole services. It gives each response once. */
+  takeServiceFigures(): Pick<ConnectionsEvent, 'queued' | 'responses'> {
+    const figures = { queued: this.#rations.queued, responses: this.#requests.takeResponses() };
+    return Object.fromEntries(Object.entries(figures).filter(([, byService]) => Object.keys(byService).length > 0));
   }
 
   /** A port that still has instances or a queue goes on forwarding, unless the agent leaves `nothing`. */
   async close(leaves: 'all' | 'nothing'): Promise<void> {
-    await this.#repeater.stop();
+    // With no agent to lift them, no limits may stay.
+    this.#rations.replace({}, performance.now());
+    await Promise.all([this.#queueWatch.close(), this.#repeater.stop()]);
+    for (const proxy of this.#running.values()) proxy.release();
     this.#queue.close();
     if (leaves === 'nothing') await stopForwarding(this.#settings.folder, this.#settings.facts);
   }
@@ -154,7 +203,14 @@ export class Forwarder implements ConnectionCounter {
   }
 
   #proxy(port: number): Haproxy {
-    return new Haproxy(this.#settings.folder, port);
+    const proxy =
+      this.#running.get(port) ??
+      new Haproxy(this.#settings.folder, port, (service, request) => {
+        this.#requests.add(service, request, performance.now());
+        this.#queueWatch.used(service);
+      });
+    this.#running.set(port, proxy);
+    return proxy;
   }
 
   async #sync(): Promise<void> {
@@ -167,11 +223,18 @@ export class Forwarder implements ConnectionCounter {
     }
     const isQueueInUse = (service: string): boolean => this.#queue.isInUse(service);
     this.#ports = forwardedPorts(records, this.#admitted, this.#ingress.byService, this.#unnamed, isQueueInUse);
-    for (const port of this.#ports.keys()) this.#running.add(port);
+    this.#rations.lapse(performance.now());
+    for (const [port, { pools }] of this.#ports) {
+      this.#proxy(port);
+      for (const pool of pools.filter(({ mode }) => seesRequests(mode))) {
+        pool.limit = this.#rations.limitOf(pool.service);
+        pool.isFull = this.#rations.isFull(pool.service);
+      }
+    }
     const queues = openQueues(this.#ports);
     const unserved = queues.flatMap(({ service, isServed }) => (isServed ? [] : service));
     await this.#queue.open(unserved).catch((error) => this.#settings.warn(`Clients cannot wait: ${messageOf(error)}`));
-    await Promise.all([...this.#running].map((port) => this.#syncPort(port)));
+    await Promise.all([...this.#running.keys()].map((port) => this.#syncPort(port)));
     this.#queue.releaseExcept(unserved);
     this.#isLingering = queues.some(({ isServed }) => isServed);
     this.#reportWaiting();

@@ -56,9 +56,9 @@ const maybe = (text: string): fc.Arbitrary<string> =>
   fc.oneof({ arbitrary: fc.constant(text), weight: 4 }, tainted(text));
 
 const NAME = '[a-z0-9][a-z0-9.-]*';
-const ROUTE_LINE = new RegExp(`^(${NAME}|\\*|\\*/only) ([a-z]+-\\d+|redirect|elsewhere|yes)$`);
+const ROUTE_LINE = new RegExp(`^(${NAME}|\\*|\\*/only) ([a-z]+-\\d+|service|redirect|elsewhere|yes)$`);
 const LIST_LINE = new RegExp(`^443\\.keys/(_default\\.pem !\\*|[a-z0-9-]+\\.pem( ${NAME})+)$`);
-const SERVER_LINE = /^ {2}server web-1 127\.0\.0\.2:\d+ weight 100( send-proxy-v2)?( pool-purge-delay 1s)?$/;
+const SERVER_LINE = /^ {2}server web-1 127\.0\.0\.2:\d+ weight 100( backup)?( send-proxy-v2)?( pool-purge-delay 1s)?$/;
 const PEM_LINE = /^(-----(BEGIN|END) [A-Z ]+-----|[A-Za-z0-9+/=]+)$/;
 
 const keyPair = await keyPairFor('web', ['web.example']);
@@ -79,7 +79,7 @@ async function checkWhatHaproxyGets(command: unknown, list: unknown): Promise<bo
     const [config, empty] = [proxyConfig(frontend, false, pools), proxyConfig(frontend, false, [])];
     assert.equal(withoutInstances(config), empty);
     const added = config.split('\n').filter((line) => line.startsWith('  server web'));
-    assert.equal(config.split('\n').length, empty.split('\n').length + pools.length);
+    assert.equal(config.split('\n').length, empty.split('\n').length + 2 * pools.length);
     for (const line of added) assert.match(line, SERVER_LINE);
     const routes = routeLines(forwarded, pools);
     for (const line of routes) assert.match(line, ROUTE_LINE);

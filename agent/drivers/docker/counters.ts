@@ -1,6 +1,6 @@
 import type { ConnectionReading, Listener } from '../../connections/counter.ts';
 import { readIfPresent } from '../../system/procfs.ts';
-import { countSockets, ESTABLISHED, readSockets } from '../../system/sockets.ts';
+import { countSockets, countUnaccepted, ESTABLISHED, readSockets } from '../../system/sockets.ts';
 import type { Consumption } from '../driver.ts';
 
 /** Finds one TCP counter in the text of /proc/net/snmp, which has a line of names and then a line of values. */
@@ -19,6 +19,7 @@ export async function countInNamespace(pid: number, listener: Listener): Promise
   return {
     accepted,
     open: countSockets(sockets, listener.address, listener.spec.port, [ESTABLISHED]),
+    unaccepted: countUnaccepted(sockets, listener.address, listener.spec.port),
     includesProbes: true,
   };
 }

@@ -10,7 +10,7 @@ import { BridgeCounter } from '../../connections/bridge-counter.ts';
 import type { Listener, Readings } from '../../connections/counter.ts';
 import { fullDiskProblem, hasUnder } from '../../disk.ts';
 import { readIfPresent } from '../../system/procfs.ts';
-import { countSockets, readSockets } from '../../system/sockets.ts';
+import { countSockets, countUnaccepted, readSockets } from '../../system/sockets.ts';
 import type {
   Consumption,
   Driver,
@@ -206,6 +206,11 @@ export class DockerDriver implements Driver, Pausable, VolumeHost, ImageEvictor,
     if (!location) return { connections: 0 };
     if (location.pid === undefined) return { bytes: (await this.consumption(id))?.sent ?? 0 };
     return { connections: countSockets(await readSockets(location.pid), address, spec.port) };
+  }
+
+  async acceptQueue({ id, address, spec }: Launch): Promise<number | undefined> {
+    const { pid } = this.#locations.get(id) ?? (await this.#locate(id)) ?? {};
+    return pid === undefined ? undefined : countUnaccepted(await readSockets(pid), address, spec.port);
   }
 
   async countConnections(listeners: readonly Listener[]): Promise<Readings> {

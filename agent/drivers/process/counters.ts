@@ -1,7 +1,5 @@
 import type { ConnectionCounter, Listener, Readings } from '../../connections/counter.ts';
-import { ESTABLISHED, readSockets, type TcpSocket, tableName } from '../../system/sockets.ts';
-
-const LISTEN = '0A';
+import { countUnaccepted, ESTABLISHED, LISTEN, readSockets, type TcpSocket, tableName } from '../../system/sockets.ts';
 
 /**
  * Counts connections on loopback, without privileges. Both ends of one are in this host's socket table, and whichever
@@ -16,7 +14,10 @@ export class LoopbackCounter implements ConnectionCounter {
   }
 
   async countConnections(listeners: readonly Listener[]): Promise<Readings> {
-    const sockets = listeners.length > 0 ? (await readSockets('self')).filter(({ state }) => state !== LISTEN) : [];
+    const all = listeners.length > 0 ? await readSockets('self') : [];
+    const { listening = [], sockets = [] } = Object.groupBy(all, ({ state }) =>
+      state === LISTEN ? 'listening' : 'sockets',
+    );
     const byLocal = Map.groupBy(sockets, ({ local }) => local);
     const byRemote = Map.groupBy(sockets, ({ remote }) => remote);
     const isClient = (end: string): boolean => !end.startsWith(this.#prober);
@@ -33,7 +34,11 @@ export class LoopbackCounter implements ConnectionCounter {
       const before = earlier.get(id);
       const accepted = (before?.accepted ?? 0) + [...clients].filter((end) => !before?.clients.has(end)).length;
       this.#seen.set(id, { clients, accepted });
-      readings.set(id, { accepted, open: own.filter(isOpen).length });
+      readings.set(id, {
+        accepted,
+        open: own.filter(isOpen).length,
+        unaccepted: countUnaccepted(listening, address, spec.port),
+      });
     }
     return readings;
   }

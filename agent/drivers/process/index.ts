@@ -13,7 +13,7 @@ import { filesOf } from '../../configuration.ts';
 import type { Listener, Readings } from '../../connections/counter.ts';
 import { closeToOthers } from '../../disk.ts';
 import { ProcessGroups } from '../../system/process-groups.ts';
-import { countSockets, readSockets } from '../../system/sockets.ts';
+import { countSockets, countUnaccepted, readSockets } from '../../system/sockets.ts';
 import type { Consumption, Driver, DriverModule, Launch, OpenDriver, Pausable, Traffic } from '../driver.ts';
 import { environmentOf, offerOn } from '../shared.ts';
 import { LoopbackCounter } from './counters.ts';
@@ -124,6 +124,10 @@ class ProcessDriver implements Driver, Pausable {
 
   async traffic({ address, spec }: Launch): Promise<Traffic> {
     return { connections: countSockets(await readSockets('self'), address, spec.port) };
+  }
+
+  async acceptQueue({ address, spec }: Launch): Promise<number> {
+    return countUnaccepted(await readSockets('self'), address, spec.port);
   }
 
   countConnections(listeners: readonly Listener[]): Promise<Readings> {

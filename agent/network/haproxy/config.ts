@@ -1,8 +1,10 @@
 import type { PortKind, PortMode } from '../../../lib/model/ingress.ts';
 import { FULL_WEIGHT } from '../../../lib/model/instance.ts';
 import { hostAndPort } from '../../../lib/support/addresses.ts';
-import type { Server } from '../forwarded-ports.ts';
-import { backendsOf, type PlacedPool, ROUTE } from './routes.ts';
+import { seesRequests } from '../forwarded-ports.ts';
+import { QUEUE_TIMEOUT_MS } from '../rations.ts';
+import { LOG_SETTINGS, RING_SETTINGS } from './request-log.ts';
+import { backendsOf, homeOf, type PlacedPool, type PlacedServer, ROUTE, serversIn, twinOf } from './routes.ts';
 
 export const AS_ROOT: boolean = process.getuid?.() === 0;
 export const NOBODY = 65_534;
@@ -31,9 +33,18 @@ export interface Frontend {
 }
 
 /** The paths are relative to the folder that HAProxy runs in, which is also how its commands name them. */
-export function filesOf(port: number): Record<'config' | 'socket' | 'routes' | 'keys' | 'certificates', string> {
+export function filesOf(
+  port: number,
+): Record<'config' | 'socket' | 'routes' | 'keys' | 'certificates' | 'replaced', string> {
   const keys = `${port}.keys`;
-  return { config: `${port}.cfg`, socket: `${port}.sock`, routes: `${port}.map`, keys, certificates: `${keys}/list` };
+  return {
+    config: `${port}.cfg`,
+    socket: `${port}.sock`,
+    routes: `${port}.map`,
+    keys,
+    certificates: `${keys}/list`,
+    replaced: `${port}.replaced`,
+  };
 }
 
 const innerSocket = (port: number, frontend: string): string => `${port}.${frontend}.sock`;
@@ -42,17 +53,18 @@ export function innerSockets(port: number): string[] {
   return ['https', 'tls', ...HTTP2_FRONTENDS].map((frontend) => innerSocket(port, frontend));
 }
 
-export function serverSettings(server: Server, mode: PortMode): string {
-  const { address, port, weight = FULL_WEIGHT, proxyProtocol, queues } = server;
+export function serverSettings(server: PlacedServer): string {
+  const { address, port, weight = FULL_WEIGHT, proxyProtocol, queues, mode, backend } = server;
+  const common = `weight ${weight}${backend === homeOf(backend) ? ' backup' : ''}`;
   if (queues) {
-    return `unix@${QUEUE_SOCKET} ssl verify none sni str(queue.${queues}.edgetide) weight ${weight} maxconn ${MOST_WAITING}`;
+    return `unix@${QUEUE_SOCKET} ssl verify none sni str(queue.${queues}.edgetide) ${common} maxconn ${MOST_WAITING}`;
   }
   return [
     address.includes(':') ? `ipv6@${address}:${port}` : hostAndPort(address, port),
-    `weight ${weight}`,
+    common,
     ...(proxyProtocol ? ['send-proxy-v2'] : []),
     // An instance drains until it has no connection, so those that HAProxy keeps for later requests must go soon.
-    ...(mode === 'http' || mode === 'https' ? ['pool-purge-delay 1s'] : []),
+    ...(seesRequests(mode) ? ['pool-purge-delay 1s'] : []),
   ].join(' ');
 }
 
@@ -68,6 +80,11 @@ const PROXY_OPTIONS = [
   'timeout client-fin 2m',
   'option clitcpka',
 ];
+// An instance that has just died refuses at once, so it always has room, and would use up the tries of a whole queue in
+// milliseconds. HAProxy pauses for a second before a retry only where it has no two active servers, so these backends'
+// servers are all backups. The second try is at the same server, whose place the client thus keeps from others.
+const LEAST_BUSY = ['balance leastconn', 'option allbackups', 'option redispatch 2'];
+const TCP = ['mode tcp', ...PROXY_OPTIONS];
 const HTTP = ['mode http', ...PROXY_OPTIONS, 'timeout http-request 1m', 'timeout http-keep-alive 5m'];
 
 function section(title: string, lines: readonly string[]): string[] {
@@ -89,6 +106,7 @@ function requestRules(mode: 'http' | 'https', routes: string): string[] {
     `http-request return status ${status} content-type text/plain string "${text}\\n" hdr Connection close`;
   const toHttps = `location https://%[var(txn.host)]%[pathq] if { var(txn.route) -m str ${ROUTE.redirect} }`;
   return [
+    ...LOG_SETTINGS,
     'http-request set-var(txn.host) req.fhdr(host),field(1,:),rtrim(.),lower',
     ...findRoute('http-request', 'var(txn.host)', routes),
     ...(mode === 'http' ? [`http-request redirect code 308 ${toHttps}`] : []),
@@ -112,7 +130,7 @@ function tlsSections(port: number, bind: string, asRoot: boolean, backends: (mod
   const wayTo = (inner: string): string => `server _${inner} unix@${innerSocket(port, inner)} send-proxy-v2`;
   const [anyName = '', byName = ''] = findRoute('tcp-request content', 'req.ssl_sni,lower', routes);
   return [
-    ...section('defaults', ['mode tcp', ...PROXY_OPTIONS]),
+    ...section('defaults', TCP),
     ...section('frontend clients', [
       bind,
       'tcp-request inspect-delay 5s',
@@ -155,15 +173,26 @@ function tlsSections(port: number, bind: string, asRoot: boolean, backends: (mod
 export function proxyConfig({ address, port, kind }: Frontend, asRoot: boolean, pools: readonly PlacedPool[]): string {
   const { socket, routes } = filesOf(port);
   const bind = `bind ${address.includes(':') ? 'ipv6' : 'ipv4'}@${address}:${port}${address === '::' ? ' v4v6' : ''}`;
-  const serverLines = ({ servers, mode }: PlacedPool): string[] =>
-    servers.map((server) => `server ${server.id} ${serverSettings(server, mode)}${server.takesNew ? '' : ' disabled'}`);
+  const servers = pools.flatMap(serversIn);
+  const serverLines = (name: string): string[] =>
+    servers
+      .filter(({ backend }) => backend === name)
+      .map((each) => `server ${each.id} ${serverSettings(each)}${each.takesNew ? '' : ' disabled'}`);
   const backends = (mode: PortMode): string[] =>
-    backendsOf(mode).flatMap((name) =>
-      section(`backend ${name}`, pools.filter(({ backend }) => backend === name).flatMap(serverLines)),
-    );
+    backendsOf(mode).flatMap((name) => [
+      ...section(`backend ${name}`, [
+        ...LEAST_BUSY,
+        ...(seesRequests(mode) ? [`timeout queue ${QUEUE_TIMEOUT_MS}`] : []),
+        ...serverLines(name),
+      ]),
+      ...section(`backend ${twinOf(name)}`, serverLines(twinOf(name))),
+    ]);
   const proxies = {
-    tcp: () =>
-      section(`listen ${backendsOf('tcp')[0]}`, ['mode tcp', bind, ...PROXY_OPTIONS, ...pools.flatMap(serverLines)]),
+    tcp: () => [
+      ...section('defaults', TCP),
+      ...section('frontend clients', [bind, `use_backend %[str(${ROUTE.anyName}),map(${routes})]`]),
+      ...backends('tcp'),
+    ],
     http: () => [
       ...section('defaults', HTTP),
       ...section('frontend clients', [bind, ...requestRules('http', routes)]),
@@ -179,7 +208,8 @@ export function proxyConfig({ address, port, kind }: Frontend, asRoot: boolean, 
     // A request's headers must fit one buffer, as must a certificate's chain.
     ...(kind === 'tcp' ? [] : ['tune.bufsize 32768']),
   ]);
-  return `${[...global, ...proxies[kind]()].join('\n')}\n`;
+  const ring = kind === 'tcp' ? [] : section(RING_SETTINGS.title, RING_SETTINGS.lines);
+  return `${[...global, ...ring, ...proxies[kind]()].join('\n')}\n`;
 }
 
 /** Returns the part of a configuration that only a new process can change. */

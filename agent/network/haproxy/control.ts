@@ -1,5 +1,5 @@
 import { closeSync, mkdirSync, openSync, rmSync, writeFileSync } from 'node:fs';
-import { connect } from 'node:net';
+import { connect, type OnReadOpts, type Socket } from 'node:net';
 import { dirname, join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { codeOf, EdgetideError } from '../../../lib/model/errors.ts';
@@ -43,19 +43,23 @@ export class HaproxyControl {
 
   /** Returns undefined if HAProxy is not running. A payload must end with a line break, and have no empty line. */
   async ask(command: string, payload?: string): Promise<string | undefined> {
-    // A socket's path may have only 107 bytes, which a data directory can outgrow.
-    const folder = openSync(this.folder, 'r');
+    const socket = this.open(payload === undefined ? command : `${command} <<\n${payload}`);
+    socket.setTimeout(ANSWER_LIMIT_MS, () => socket.destroy(new Error('HAProxy gave no answer in time')));
     try {
-      const socket = connect({ path: `/proc/self/fd/${folder}/${this.#socket}`, timeout: ANSWER_LIMIT_MS });
-      socket.on('timeout', () => socket.destroy(new Error('HAProxy gave no answer in time')));
-      socket.write(payload === undefined ? `${command}\n` : `${command} <<\n${payload}\n`);
       return await text(socket);
     } catch (error) {
       if (codeOf(error) === 'ENOENT' || codeOf(error) === 'ECONNREFUSED') return undefined;
       throw error;
-    } finally {
-      closeSync(folder);
     }
+  }
+
+  /** Sends the command, and returns the socket that its answer comes on. */
+  open(command: string, onread?: OnReadOpts): Socket {
+    // A socket's path may have only 107 bytes, which a data directory can outgrow.
+    const folder = openSync(this.folder, 'r');
+    const socket = connect({ path: `/proc/self/fd/${folder}/${this.#socket}`, onread });
+    socket.once('close', () => closeSync(folder)).write(`${command}\n`);
+    return socket;
   }
 
   /** Runs the commands, and returns all their answers. */

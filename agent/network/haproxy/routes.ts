@@ -1,5 +1,5 @@
 import { MOST_SERVICES_ON_A_PORT, type PortMode } from '../../../lib/model/ingress.ts';
-import type { ForwardedPort, Pool } from '../forwarded-ports.ts';
+import { type ForwardedPort, hasTaker, type Pool, type Server } from '../forwarded-ports.ts';
 
 /** The one backend of a port that is not shared. */
 const ONLY_BACKEND = 'service';
@@ -12,7 +12,7 @@ export const ROUTE = {
   anyName: '*',
   /** A key that is there if no name could change where a client goes. */
   oneWay: '*/only',
-  /** After a backend's name, a key that is there while it is leaving. */
+  /** After a backend's name, a key that is there while its clients should look their name up again. */
   leaving: '/leaving',
   redirect: 'redirect',
   elsewhere: 'elsewhere',
@@ -24,6 +24,42 @@ export interface PlacedPool extends Pool {
 
 export function backendsOf(mode: PortMode): string[] {
   return mode === 'tcp' ? [ONLY_BACKEND] : Array.from({ length: BACKENDS_PER_MODE }, (_, at) => `${mode}-${at}`);
+}
+
+const IN_TURN = '-in-turn';
+
+/**
+ * A backend gives each client to its least busy server. That ignores weights at low load, and its retries pause, which
+ * would delay a wake-up. HAProxy cannot change a backend's algorithm as it runs, so each backend has a round-robin twin
+ * with the same servers, and the routes choose between them.
+ */
+export function twinOf(backend: string): string {
+  return backend + IN_TURN;
+}
+
+/** Returns the backend that a pool is placed in, given that or its twin. */
+export function homeOf(backend: string): string {
+  return backend.endsWith(IN_TURN) ? backend.slice(0, -IN_TURN.length) : backend;
+}
+
+export interface PlacedServer extends Server {
+  backend: string;
+  mode: PortMode;
+}
+
+/** Returns the servers of the pool's backend and its twin. A queue that only lingers does so in the twin alone. */
+export function serversIn(pool: PlacedPool): PlacedServer[] {
+  const { backend, mode } = pool;
+  const isServed = hasTaker(pool);
+  return pool.servers.flatMap((server) => [
+    { ...server, mode, backend, takesNew: server.takesNew && !(server.queues && isServed) },
+    { ...server, mode, backend: twinOf(backend) },
+  ]);
+}
+
+/** Returns the backend that gets the pool's new clients. */
+function routeTo({ backend, servers, isSplit }: PlacedPool): string {
+  return isSplit || servers.some(({ queues, takesNew }) => queues && takesNew) ? twinOf(backend) : backend;
 }
 
 /** A pool stays in the backend that has its servers, and otherwise takes an empty one. `present` is by server. */
@@ -58,18 +94,23 @@ export function unwelcomeNames({ taken = [] }: ForwardedPort, pools: readonly Po
 }
 
 /** Returns the lines of HAProxy's map, each a key and its value. */
-export function routeLines({ redirected = [], taken = [] }: ForwardedPort, pools: readonly PlacedPool[]): string[] {
+export function routeLines(
+  { kind, redirected = [], taken = [] }: ForwardedPort,
+  pools: readonly PlacedPool[],
+): string[] {
+  if (kind === 'tcp') return pools.map((pool) => `${ROUTE.anyName} ${routeTo(pool)}`);
   // A later entry for a name replaces an earlier one.
   const routes = new Map<string, string>([
     ...taken.map((name) => [name, ROUTE.elsewhere] as const),
     ...redirected.map((name) => [name, ROUTE.redirect] as const),
-    ...pools.flatMap(({ names = [], backend }) => names.map((name) => [name, backend] as const)),
+    ...pools.flatMap((pool) => (pool.names ?? []).map((name) => [name, routeTo(pool)] as const)),
   ]);
-  const sole = solePool(pools)?.backend;
+  const only = solePool(pools);
+  const sole = only && routeTo(only);
   if (sole) routes.set(ROUTE.anyName, sole);
   if (sole && [...routes.values()].every((route) => route === sole)) routes.set(ROUTE.oneWay, 'yes');
-  for (const { backend, isLeaving, isUnnamed } of pools) {
-    if (isLeaving) routes.set(backend + ROUTE.leaving, isUnnamed ? 'now' : 'yes');
+  for (const pool of pools) {
+    if (pool.isLeaving || pool.isFull) routes.set(routeTo(pool) + ROUTE.leaving, pool.isUnnamed ? 'now' : 'yes');
   }
   return [...routes].map((route) => route.join(' ')).sort();
 }

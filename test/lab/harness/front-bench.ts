@@ -47,11 +47,11 @@ export async function askOver(session: ClientHttp2Session, authority: string, pa
 let hostsMade = 0;
 
 /** A fleet with one forwarded host, whose ports 80 and 443 are on a loopback address of its own. */
-export async function startFrontBench(t: TestContext) {
+export async function startFrontBench(t: TestContext, ttl = 0) {
   requirePrograms('haproxy');
   hostsMade += 1;
   const address = `127.250.${process.pid % 250}.${hostsMade}`;
-  const bench = await startBench(t, { ttl: 0, agent: { advertise: address } });
+  const bench = await startBench(t, { ttl, agent: { advertise: address } });
   const folder = join(bench.agents.get('a').options.dataDir, 'haproxy');
 
   const serviceOf = (name: string, changes: object) => {
