@@ -102,5 +102,5 @@ test('a log’s requests are kept only on demand, and only up to the limit', asy
   assert.equal((await readTrace('t.log', {}, Buffer.from(log.join('\n')))).requests, undefined);
   const tally = new RequestTally({ path: 't.log', options: { keep: {} }, notes: [] });
   for (let line = 0; line < MAX_KEPT_REQUESTS; line++) tally.add(0, line, '');
-  assert.throws(() => tally.add(0, 0, ''), /limit of 5000000 requests.*--capacity/);
+  assert.throws(() => tally.add(0, 0, ''), /limit of 5000000 requests.*state a capacity/);
 });

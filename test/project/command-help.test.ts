@@ -80,6 +80,6 @@ test('a command line is parsed by the real definitions, without running', () => 
   assert.throws(() => parse('status --wide'), /unknown option/);
   assert.throws(() => parse('host drain edge1 --timeout soon'), /is invalid/);
   assert.throws(() => parse('host label edge1 disk'), /KEY=VALUE/);
-  assert.throws(() => parse('backtest demand.csv'), /--capacity/);
+  assert.throws(() => parse('backtest demand.csv --capacity 5 --work 1'), /cannot be used with/);
   assert.throws(() => parse('apply'), /missing required argument/);
 });

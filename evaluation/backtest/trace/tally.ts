@@ -100,7 +100,7 @@ export class RequestTally {
     }
     if (this.#kept && this.#kept.push(time) > MAX_KEPT_REQUESTS) {
       const problem = `${this.#source.path} has more than the limit of ${MAX_KEPT_REQUESTS} requests to replay singly.`;
-      throw invalid(problem, 'Use a shorter period, or replay its counts with --capacity.');
+      throw invalid(problem, 'Use a shorter period, or state a capacity, to replay its counts.');
     }
     const index = this.#indexOf(time);
     this.#counts.set(index, (this.#counts.get(index) ?? 0) + 1);
