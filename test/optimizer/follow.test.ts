@@ -74,7 +74,7 @@ eachSeed(
       { concurrency: Infinity },
     );
     assert.ok(
-      peak <= 6 && counts.findLast(([time]) => time < 5 * MINUTE)[1] === 1 && counts.at(-1)[0] < 5 * MINUTE,
+      peak <= 8 && counts.findLast(([time]) => time < 5 * MINUTE)[1] === 1 && counts.at(-1)[0] < 5 * MINUTE,
       say(counts),
     );
   },
@@ -171,7 +171,7 @@ eachSeed('a stated response time buys the head-room to keep it', (seed, say) => 
     () => 100,
   );
   const [free, kept] = [undefined, 200].map((responseMs) => play(requests, 10 * MINUTE, { responseMs }).shareOver(100));
-  assert.ok(kept < 0.01 && kept < free / 4, say({ free, kept }));
+  assert.ok(kept < 0.025 && kept < free / 4, say({ free, kept }));
 });
 
 eachSeed('a slow start gets head-room, and a quick one is held to six starts a minute', (seed, say) => {

@@ -8,11 +8,21 @@ import { slotsForArrivals, slotsForBacklog } from '../../lib/optimizer/load/queu
 
 const QUICK = { startMs: 200 };
 const ONE_AT_A_TIME = { concurrency: 1, handled: 1, serviceMs: 2000, rate: 0.5 };
-const IDLE = { ready: 1, inFlight: 0, queued: 0, rate: 0, usualRate: 0, isSuspect: false, mostOfUse: Infinity, cpu: 0 };
+const IDLE = {
+  ready: 1,
+  inFlight: 0,
+  queued: 0,
+  rate: 0,
+  usualRate: 0,
+  offered: 0,
+  isSuspect: false,
+  mostOfUse: Infinity,
+  cpu: 0,
+};
 
 function facts(load, { terms = QUICK, ...changes } = {}) {
   const service = { name: 'web', replicas: { min: 1, max: 20 } };
-  const following = { load: { ...IDLE, learned: ONE_AT_A_TIME, ...load }, terms };
+  const following = { load: { ...IDLE, learned: ONE_AT_A_TIME, backlog: load.inFlight ?? 0, ...load }, terms };
   return { service, site: 'default', interval: 30, current: 1, ready: 1, demand: 0, following, ...changes };
 }
 const onLoad = (...situation) => decide(undefined, { isLoad: true }, facts(...situation), {}, 0).decision;

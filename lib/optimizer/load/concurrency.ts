@@ -3,6 +3,7 @@
 
 import type { InstanceLoad } from '../../model/load.ts';
 import { sum } from '../../support/counts.ts';
+import { areShort, busyOf, SHORT_MS, WELL_OVER } from './held.ts';
 
 interface Tally {
   seconds: number;
@@ -11,6 +12,8 @@ interface Tally {
   answered: number;
   /** The seconds that the answered requests spent at the instance. */
   served: number;
+  /** For each of `LEVELS`, the part of `busy` that only waited if that is the concurrency. It ends where none did. */
+  waited: number[];
 }
 
 /** The range of an instance's concurrency that the evidence allows. */
@@ -25,62 +28,47 @@ export interface Concurrency {
 const ANSWERS_A_SECOND = 20;
 // Each level remembers this many answers, so that a program that has changed is learned again.
 const ANSWERS_KEPT = 400;
-const ANSWERS_TO_FADE = 20_000;
+const ANSWERS_TO_SETTLE = 200;
+const ANSWERS_TO_FADE = 10_000;
 const ANSWERS_TO_EXPECT = 30;
 // Logs of likelihood ratios. They put a concurrency outside the range, show that there is a limit, and show a slowdown.
 const UNLIKELY = 4.5;
 const LIMITED = 7;
 const SLOWED = 13;
-/** An instance that holds so many times its concurrency plainly keeps requests waiting. */
-export const WELL_OVER = 1.5;
+const NARROW = 3;
 const SLOWER_BY = 1.3;
-/** Requests shorter than this come and go within a report. */
-export const SHORT_MS = 250;
 
 /** Whole numbers up to 16, and then four to each doubling. */
 function levelOf(busy: number): number {
   return busy <= 16 ? Math.max(Math.round(busy), 1) : Math.round(2 ** (Math.round(4 * Math.log2(busy)) / 4));
 }
 
-/** Whether most requests began and ended within the report. Their times then say more than a count of those open. */
-function areShort({ answered, servedMs = Infinity }: InstanceLoad, spanMs: number): boolean {
-  // As long requests pile up, the first few to end are short too.
-  return answered >= 5 && servedMs < (answered * spanMs) / 4;
+const LEVELS: number[] = [];
+for (let level = 1; level < 1e6; level = level < 16 ? level + 1 : levelOf(level * 1.19)) LEVELS.push(level);
+
+function tallyOf(instance: InstanceLoad, from: number, to: number, spanMs: number): Tally {
+  const { answered, servedMs, unaccepted } = instance;
+  const [seconds, busy] = [spanMs / 1000, busyOf(instance, spanMs)];
+  // With no times to go by, only a connection that the program has not accepted is known to wait.
+  const served = servedMs === undefined ? (unaccepted ? busy * seconds : 0) : servedMs / 1000;
+  // A mean of one may be two for half the time. The report's two ends show that, unless they are mere instants.
+  const ends = areShort(instance, spanMs) ? [busy, busy] : [from, to];
+  const top = Math.max(busy, ...ends);
+  const waited = LEVELS.filter((level) => level < top).map((level) => {
+    const atEnds = sum(ends.map((held) => Math.max(held - level, 0))) / 2;
+    return seconds * Math.min(Math.max(busy - level, atEnds), busy * (1 - level / top));
+  });
+  return { seconds, busy: busy * seconds, answered, served, waited };
 }
 
-/** Returns the mean requests in flight. For short ones it leaves out connections that stay open, such as WebSockets. */
-export function busyOf(instance: InstanceLoad, spanMs: number): number {
-  return areShort(instance, spanMs) ? Number(instance.servedMs) / spanMs : instance.busy;
-}
-
-/** What an instance holds as its next report begins. */
-export interface Held {
-  inFlight: number;
-  /** The level of load that the next report is tallied under. */
-  level: number;
-  /** Those of `inFlight` that stay open while others are answered, so that they wait for nothing. */
-  lingering: number;
-}
-
-export const NOTHING_HELD: Held = { inFlight: 0, level: 0, lingering: 0 };
-
-export function heldBy(instance: InstanceLoad, before: Held, spanMs: number, concurrency: number): Held {
-  const { inFlight, answered, servedMs = Infinity } = instance;
-  const stayed = Math.min(before.inFlight, inFlight);
-  let lingering = Math.min(before.lingering, inFlight);
-  // A brief report has too few answers to account for what is in flight.
-  if (spanMs >= 2 * SHORT_MS && servedMs < answered * SHORT_MS) {
-    const accounted = servedMs / spanMs;
-    lingering = stayed > WELL_OVER * concurrency + 3 * accounted + 1 ? Math.floor(stayed - accounted) : 0;
-  }
-  return { inFlight, lingering, level: areShort(instance, spanMs) ? busyOf(instance, spanMs) : inFlight - lingering };
-}
+const noTally = (): Tally => ({ seconds: 0, busy: 0, answered: 0, served: 0, waited: [] });
 
 function scale(tally: Tally, by: number): void {
   tally.seconds *= by;
   tally.busy *= by;
   tally.answered *= by;
   tally.served *= by;
+  tally.waited = tally.waited.map((waited) => waited * by);
 }
 
 function addTo(tally: Tally, more: Tally, weight: number): void {
@@ -88,16 +76,12 @@ function addTo(tally: Tally, more: Tally, weight: number): void {
   tally.busy += more.busy * weight;
   tally.answered += more.answered * weight;
   tally.served += more.served * weight;
-  if (tally.answered > ANSWERS_KEPT) scale(tally, ANSWERS_KEPT / tally.answered);
-}
-
-function pooled(tallies: readonly Tally[]): Tally {
-  const total = (field: keyof Tally): number => sum(tallies.map((tally) => tally[field]));
-  return { seconds: total('seconds'), busy: total('busy'), answered: total('answered'), served: total('served') };
+  for (const [at, waited] of more.waited.entries()) tally.waited[at] = (tally.waited[at] ?? 0) + waited * weight;
 }
 
 /** The seconds of work that were done in a tally, if an instance works on so many at once. */
-const workIn = ({ seconds, busy }: Tally, concurrency: number): number => Math.min(busy, concurrency * seconds);
+const workIn = ({ busy, waited }: Tally, concurrency: number): number =>
+  busy - (waited[LEVELS.indexOf(concurrency)] ?? 0);
 
 /** The log of the likelihood of some answers in so much work, at the rate that suits them best. */
 const ownFit = (answered: number, work: number): number => (answered > 0 ? answered * Math.log(answered / work) : 0);
@@ -111,26 +95,32 @@ export class ThroughputCurve {
   /** A cumulative sum of the evidence that instances now answer half as much as they did. */
   #slowdown = 0;
   #sinceFit = 0;
+  /** The concurrency once it is exact, and the answers since an instance last held more. */
+  #exact: number | undefined;
+  #answeredWithin = 0;
+  #lastExact: number | undefined;
 
-  /** `held` is what the instance held as the report began. */
-  add(instance: InstanceLoad, held: number, spanMs: number): void {
-    const { answered, servedMs, unaccepted } = instance;
-    const [seconds, busy] = [spanMs / 1000, busyOf(instance, spanMs)];
-    if (busy === 0 && answered === 0) return;
-    // With no times to go by, only a connection that the program has not accepted is known to wait.
-    const served = servedMs === undefined ? (unaccepted ? busy * seconds : 0) : servedMs / 1000;
-    const reading = { seconds, busy: busy * seconds, answered, served };
+  /** `held` and `holds` are the instance's level of load as the report began and ended. */
+  add(instance: InstanceLoad, held: number, holds: number, spanMs: number): void {
+    if (instance.busy === 0 && instance.answered === 0) return;
+    const reading = tallyOf(instance, held, holds, spanMs);
+    const { answered, seconds } = reading;
+    const busy = reading.busy / seconds;
+    this.#sinceFit += answered;
+    this.#answeredWithin = held >= WELL_OVER * (this.#exact ?? 0) ? 0 : this.#answeredWithin + answered;
+    // Levels can be compared only by answers from about the same time, since the work of a request drifts.
+    if (this.#answeredWithin > ANSWERS_TO_SETTLE) return;
     // What was learned before a slowdown would pass for a limit, since the same arrivals now fill an instance more.
     if (this.#hasSlowed(reading)) {
       this.#levels.clear();
-      this.#slowdown = 0;
+      [this.#slowdown, this.#lastExact] = [0, undefined];
     }
     // Each answer lowers the mean that follows it. Tallied by that mean, any program would seem to slow as it fills.
     const level = levelOf(busy > 3 * held + 3 || held > 3 * busy + 3 ? busy : held);
-    const tally = this.#levels.get(level) ?? { seconds: 0, busy: 0, answered: 0, served: 0 };
+    const tally = this.#levels.get(level) ?? noTally();
     this.#levels.set(level, tally);
     addTo(tally, reading, weightOf(answered, seconds));
-    this.#sinceFit += answered;
+    if (tally.answered > ANSWERS_KEPT) scale(tally, ANSWERS_KEPT / tally.answered);
   }
 
   fit(): Concurrency {
@@ -138,22 +128,38 @@ export class ThroughputCurve {
     // Each fit counts as one answer at most, which leaves a busy service hours between two such tests.
     for (const tally of this.#levels.values()) scale(tally, Math.exp(-Math.min(this.#sinceFit, 1) / ANSWERS_TO_FADE));
     this.#sinceFit = 0;
+    const last = this.#lastExact;
+    let found = this.#bestFit();
+    if (last !== undefined && found.least >= WELL_OVER * last && Number(found.workMs) >= SHORT_MS * found.least) {
+      // Beside older answers under high load, slower work looks like a higher concurrency. New answers will tell.
+      for (const level of this.#levels.keys()) if (level >= WELL_OVER * last) this.#levels.delete(level);
+      this.#lastExact = undefined;
+      found = this.#bestFit();
+    }
+    this.#exact = found.most === found.least ? found.most : undefined;
+    this.#lastExact = this.#exact ?? this.#lastExact;
+    return found;
+  }
+
+  #bestFit(): Concurrency {
     const top = Math.max(1, ...this.#levels.keys());
-    const candidates: number[] = [];
-    for (let level = 1; level < top; level = level < 16 ? level + 1 : levelOf(level * 1.19)) candidates.push(level);
-    candidates.push(top);
+    const candidates = LEVELS.filter((level) => level <= top);
     const fits = candidates.map((level) => this.#logLikelihood(level));
     const best = Math.max(...fits);
     const likely = candidates.filter((_, at) => best - Number(fits[at]) < UNLIKELY);
     const [least = top, most = top] = [likely[0], likely.at(-1)];
     const [low, high] = [this.#between(0, WELL_OVER * most), this.#between(WELL_OVER * most, Infinity)];
     if (!waitsIn(high, low, most)) return { least };
-    // A rate that rests on few answers is taken at the low end.
-    return { least, most, workMs: (1000 * workIn(high, most)) / (high.answered - Math.sqrt(high.answered)) };
+    // The low end of a narrow range makes no request wait, and its answers, beside those under high load, still test it.
+    const taken = most <= NARROW * least ? least : most;
+    // A rate that rests on few answers is taken at the low end too.
+    return { least, most: taken, workMs: (1000 * workIn(high, taken)) / (high.answered - Math.sqrt(high.answered)) };
   }
 
   #between(from: number, to: number): Tally {
-    return pooled([...this.#levels].flatMap(([level, tally]) => (level >= from && level < to ? tally : [])));
+    const pooled = noTally();
+    for (const [level, tally] of this.#levels) if (level >= from && level < to) addTo(pooled, tally, 1);
+    return pooled;
   }
 
   #hasSlowed(reading: Tally): boolean {
@@ -175,7 +181,7 @@ export class ThroughputCurve {
     let [logs, work, answered] = [0, 0, 0];
     for (const tally of this.#levels.values()) {
       const own = workIn(tally, concurrency);
-      if (own === 0) continue;
+      if (own <= 0) continue;
       logs += tally.answered * Math.log(own);
       answered += tally.answered;
       work += own;

@@ -2,7 +2,7 @@ import { ROUNDING_NOISE } from '../../model/capacity.ts';
 import { type Service, withinLimits } from '../../model/service.ts';
 import { type DampingState, damp } from '../damping.ts';
 import { DEFAULT_GOAL } from '../goal.ts';
-import { SHORT_MS } from './concurrency.ts';
+import { SHORT_MS } from './held.ts';
 import { allowedWaitMs, type Load, RATE_MS, type Terms } from './meter.ts';
 import { slotsForArrivals, slotsForBacklog } from './queueing.ts';
 
@@ -11,6 +11,7 @@ export const DEFAULT_STARTS = 6;
 /** What the optimizer remembers of a service whose count follows its load. */
 export interface Following {
   peaks: DampingState;
+  /** The count that the peaks held. */
   count: number;
   /** Starts beyond the allowance. It lengthens the hold, and shortens it while it is negative. */
   debt: number;
@@ -51,15 +52,19 @@ export interface Followed {
 // Instances are added once they are this busy, and none goes unless the rest would then be less busy than `kept`.
 // What short requests take is known less exactly, so they need a wider gap for a steady load to keep its count.
 const BUSY = { most: 0.9, kept: 0.82, keptIfShort: 0.68, cpu: 0.8, cpuKept: 0.6 };
+// Unless arrivals are rising, a backlog will soon ebb, so it may take most of the allowed wait before it needs a start.
+const RISING = 1.3;
+const STEADY_WAIT = 0.9;
 const KEPT_IN_A_STEP = 0.75;
 // From a request joining a queue until the count has risen, and the time that a start may then have to spare.
 const NOTICE_MS = 50;
 const LEAST_SPARE_MS = 250;
 // A backlog that a slow start cannot save is worked off in this share of the start's time.
 const SLOW_BACKLOG = 0.3;
+const RECURRING = { times: 1.5, more: 3 };
 const HOLD = { ms: 15_000, starts: 12, mostMs: 600_000 };
 // Each `scale` starts of debt lengthen the hold by a factor of e. Aiming below the limit leaves room for the debt.
-const DEBT = { scale: 15, least: -20, most: 60, heeded: 40, aim: 5 / 6 };
+const DEBT = { scale: 14, least: -20, most: 80, heeded: 50, aim: 0.7 };
 
 const whole = (count: number): number => Math.ceil(count - ROUNDING_NOISE);
 
@@ -71,7 +76,10 @@ function needsAt(concurrency: number, serviceMs: number, question: LoadQuestion,
   const waitMs = allowedWaitMs(terms, serviceMs);
   const spareMs = waitMs - terms.startMs - NOTICE_MS;
   const isQuick = spareMs >= LEAST_SPARE_MS;
-  const clearMs = isQuick ? spareMs : Math.max(SLOW_BACKLOG * terms.startMs, Math.min(waitMs, LEAST_SPARE_MS));
+  const isRising = load.rate > RISING * load.usualRate;
+  const clearMs = isQuick
+    ? Math.max(spareMs, isRising ? 0 : STEADY_WAIT * waitMs - terms.startMs / 4)
+    : Math.max(SLOW_BACKLOG * terms.startMs, Math.min(waitMs, LEAST_SPARE_MS));
   const slotsAt = (rate: number): number => (rate * serviceMs) / 1000;
   // A few seconds hold few requests, so their rate counts only beyond two standard deviations.
   const surely = load.rate - 2 * Math.sqrt(load.rate / ((2 * RATE_MS.recent) / 1000));
@@ -80,7 +88,7 @@ function needsAt(concurrency: number, serviceMs: number, question: LoadQuestion,
   const expected = slotsAt(Math.max(forecast, load.usualRate));
   return {
     // Beyond what an instance is known to handle, requests may be waiting inside it.
-    backlog: whole(slotsForBacklog(load.inFlight, (clearMs / serviceMs) * (concurrency / handled)) / handled),
+    backlog: whole(slotsForBacklog(load.backlog, (clearMs / serviceMs) * (concurrency / handled)) / handled),
     arrivals: whole(slotsAt(rate) / concurrency / BUSY.most),
     'head-room': isQuick ? 0 : whole(slotsForArrivals(expected, waitMs / serviceMs, goal) / concurrency),
     margin: Math.min(whole(slotsAt(Math.min(load.usualRate, 2 * load.rate)) / concurrency / kept), current),
@@ -111,10 +119,13 @@ function needsOf(question: LoadQuestion, goal: number): Needs {
 export function follow(state: Following | undefined, question: LoadQuestion, policy: LoadPolicy): Followed {
   const { load, terms, limits, current, now } = question;
   const { goal = DEFAULT_GOAL, starts = DEFAULT_STARTS } = policy;
+  const needs = needsOf(question, goal);
   let [cause, needed]: [Cause, number] = ['idle', 0];
-  for (const [rule, count] of Object.entries(needsOf(question, goal)))
-    if (count > needed) [cause, needed] = [rule as Cause, count];
+  for (const [rule, count] of Object.entries(needs)) if (count > needed) [cause, needed] = [rule as Cause, count];
   const useful = Math.min(needed, load.learned.ceiling ?? Math.max(load.mostOfUse, current));
+  // Instances that work off a backlog of long standing are not held, since arrivals like these will not need them again.
+  const forArrivals = whole((RECURRING.times * load.offered + RECURRING.more) / load.learned.handled);
+  const recurring = Math.min(useful, Math.max(...Object.values({ ...needs, backlog: forArrivals })));
 
   const minutes = Math.max(now - (state?.time ?? now), 0) / 60_000;
   const owed = Math.max((state?.debt ?? 0) - (minutes && DEBT.aim * starts * minutes), DEBT.least);
@@ -122,10 +133,11 @@ export function follow(state: Following | undefined, question: LoadQuestion, pol
   const holdSeconds = Math.min(Math.max(forStarts, HOLD.starts * terms.startMs), HOLD.mostMs) / 1000;
   const within = (count: number): number => withinLimits(count, { replicas: limits });
   const max = within(load.learned.ceiling ?? limits.max);
-  const need = { count: within(useful), demand: 0, capacity: 1, current: within(current), max, now };
-  const { state: peaks, count, hold } = damp(state?.peaks, need, { holdSeconds, margin: 0 });
+  const need = { count: within(recurring), demand: 0, capacity: 1, current: within(current), max, now };
+  const { state: peaks, count: held, hold } = damp(state?.peaks, need, { holdSeconds, margin: 0 });
+  const count = Math.max(held, within(useful));
 
-  const debt = Math.min(owed + Math.max(count - (state?.count ?? current), 0), DEBT.most);
-  const next = { peaks: peaks.filter((peak) => peak.count <= max), count, debt, time: now };
-  return { state: next, cause, needed, useful, count, hold: count > need.count ? Number(hold) : undefined };
+  const debt = Math.min(owed + Math.max(held - (state?.count ?? current), 0), DEBT.most);
+  const next = { peaks: peaks.filter((peak) => peak.count <= max), count: held, debt, time: now };
+  return { state: next, cause, needed, useful, count, hold: count > within(useful) ? Number(hold) : undefined };
 }

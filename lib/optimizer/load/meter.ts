@@ -1,15 +1,7 @@
 import type { Learned, LoadReport, Ration } from '../../model/load.ts';
-import {
-  busyOf,
-  type Concurrency,
-  type Held,
-  heldBy,
-  NOTHING_HELD,
-  SHORT_MS,
-  ThroughputCurve,
-  WELL_OVER,
-} from './concurrency.ts';
+import { type Concurrency, ThroughputCurve } from './concurrency.ts';
 import { Headway } from './headway.ts';
+import { busyOf, type Held, heldBy, NOTHING_HELD, SHORT_MS, WELL_OVER } from './held.ts';
 
 /** How long a request may wait for an instance, unless its service states a response time. */
 const WAIT_MS = 1000;
@@ -34,10 +26,14 @@ export interface Load {
   ready: number;
   /** Requests at the instances or queued for them. */
   inFlight: number;
+  /** Those of them that more instances are any use to. */
+  backlog: number;
   queued: number;
   /** Arrivals a second, over the last few seconds and over about a minute. */
   rate: number;
   usualRate: number;
+  /** The requests that the latest arrivals would keep in flight, if none had to wait. */
+  offered: number;
   /** Answers are slow, and the evidence at this count has not shown whether they wait inside the instances. */
   isSuspect: boolean;
   /** The most instances that are worth having, by what earlier rises in the count have done. */
@@ -50,8 +46,8 @@ export const RATE_MS = { recent: 8000, usual: 60_000 };
 const FIT_EVERY_MS = 500;
 // `first` is what the curve's own figure for the work counts as, beside new answers.
 const ANSWERS_KEPT = { work: 300, first: 20, response: 10 };
-// A lone instance gives nothing to compare with, so the first trial need not wait for much evidence.
-const ANSWERS_FOR_TRIAL = { first: 5, later: 100 };
+// A trial waits for little evidence if answers are falling far behind, or a lone instance gives nothing to compare with.
+const ANSWERS_FOR_TRIAL = { urgent: 6, usual: 100 };
 const FULL = 0.9;
 // Of the wait that is allowed, the part that a request may spend behind others at its instance.
 const WAIT_AT_INSTANCE = 0.25;
@@ -79,11 +75,11 @@ class PerAnswer {
 }
 
 /** `occupied` is how many instances hold a request. */
-type Totals = Record<'inFlight' | 'queued' | 'busy' | 'occupied' | 'lingering' | 'cpu', number>;
+type Totals = Record<'inFlight' | 'backlog' | 'queued' | 'busy' | 'occupied' | 'lingering' | 'cpu', number>;
 /** `held` is by instance. */
 type HostLoad = Totals & { held: Map<string, Held> };
 
-const noTotals = (): Totals => ({ inFlight: 0, queued: 0, busy: 0, occupied: 0, lingering: 0, cpu: 0 });
+const noTotals = (): Totals => ({ inFlight: 0, backlog: 0, queued: 0, busy: 0, occupied: 0, lingering: 0, cpu: 0 });
 
 /**
  * Follows hosts' reports on one release of a service in one site, and learns from them what an instance can do. Times
@@ -103,7 +99,8 @@ export class LoadMeter {
   #arrived = 0;
   #answered = 0;
   readonly #rates = { recent: 0, usual: 0 };
-  #atCount = { ready: 0, answered: 0 };
+  #latest = 0;
+  #atCount = { ready: 0, arrived: 0, answered: 0 };
 
   constructor(now: number) {
     this.#readAt = now;
@@ -113,18 +110,28 @@ export class LoadMeter {
   report(host: string, { spanMs, queued, instances }: LoadReport): void {
     if (spanMs <= 0) return;
     const last = this.#hosts.get(host);
-    const load = { ...noTotals(), inFlight: queued, queued, cpu: last?.cpu ?? 0, held: new Map<string, Held>() };
+    const load = {
+      ...noTotals(),
+      inFlight: queued,
+      backlog: queued,
+      queued,
+      cpu: last?.cpu ?? 0,
+      held: new Map<string, Held>(),
+    };
     const { most = Infinity } = this.#concurrency;
+    // No new instance can take a request from another, so a long line inside one counts only in part.
+    const mostHeld = 2 * (most + ((this.learned.rate ?? 0) * WAIT_MS) / 1000);
     let [answered, work, served] = [0, 0, 0];
     for (const reported of instances) {
       const before = last?.held.get(reported.id) ?? NOTHING_HELD;
       const held = heldBy(reported, before, spanMs, most);
       const instance = { ...reported, busy: Math.max(reported.busy - held.lingering, 0) };
       const busy = busyOf(instance, spanMs);
-      this.#curve.add(instance, before.level, spanMs);
+      this.#curve.add(instance, before.level, held.level, spanMs);
       load.held.set(instance.id, held);
       load.inFlight += held.inFlight - held.lingering;
       load.lingering += held.lingering;
+      load.backlog += Math.min(held.inFlight - held.lingering, mostHeld);
       load.busy += busy;
       load.occupied += Math.min(busy, 1);
       answered += instance.answered;
@@ -168,7 +175,7 @@ export class LoadMeter {
   /** Takes in the reports since the last reading. */
   read(ready: number, terms: Terms, now: number): Load {
     const spanMs = now - this.#readAt;
-    const { inFlight, queued, busy, occupied, cpu } = this.#totals();
+    const { inFlight, backlog, queued, busy, occupied, cpu } = this.#totals();
     if (now - this.#fittedAt >= FIT_EVERY_MS && busy > 0) this.#fit(now);
     const { least, most = Infinity } = this.#concurrency;
     const isSlow = (this.#response.mean ?? 0) > (terms.responseMs ?? WAIT_MS);
@@ -184,13 +191,32 @@ export class LoadMeter {
       this.#headway.overloaded(stretch, serviceMs / 1000, now);
     } else if (!isUntried) this.#headway.coping(ready, now);
 
-    const answered = this.#atCount.ready === ready ? this.#atCount.answered + this.#answered : 0;
-    this.#atCount = { ready, answered };
-    const isSuspect = mayWait && answered >= ANSWERS_FOR_TRIAL[ready === 1 && least === 1 ? 'first' : 'later'];
+    const last = this.#atCount;
+    const [arrived, answered] =
+      last.ready === ready ? [last.arrived + this.#arrived, last.answered + this.#answered] : [0, 0];
+    this.#atCount = { ready, arrived, answered };
+    const isUrgent = answered < arrived / 2 || (ready === 1 && least === 1);
+    const isSuspect = mayWait && answered >= ANSWERS_FOR_TRIAL[isUrgent ? 'urgent' : 'usual'];
     const [rate, usualRate] = [this.#rate('recent', spanMs, now), this.#rate('usual', spanMs, now)];
+    const workMs = (1000 * least) / each;
+    const latestMs = Math.max(workMs, WAIT_MS);
+    this.#latest = Math.max(this.#latest * Math.exp(-spanMs / latestMs) + this.#arrived, 0);
+    const offered = (this.#latest * workMs) / latestMs;
     [this.#readAt, this.#arrived, this.#answered] = [now, 0, 0];
-    const mostOfUse = this.#headway.mostOfUse((each * allowedWaitMs(terms, 0)) / 1000 > 1);
-    return { learned: this.learned, ready, inFlight, queued, rate, usualRate, isSuspect, mostOfUse, cpu };
+    const mostOfUse = this.#headway.mostOfUse(least < most || (each * allowedWaitMs(terms, 0)) / 1000 > 1);
+    return {
+      learned: this.learned,
+      ready,
+      inFlight,
+      backlog,
+      queued,
+      rate,
+      usualRate,
+      offered,
+      isSuspect,
+      mostOfUse,
+      cpu,
+    };
   }
 
   #serviceMs(): number | undefined {
@@ -199,13 +225,14 @@ export class LoadMeter {
     const recent = this.#work.mean ?? workMs;
     // Recent answers only bound the work, unless the concurrency is exact and requests are long enough to see.
     const isExact = least === most && workMs >= SHORT_MS;
-    return isExact ? recent : Math.min(workMs, (recent * Number(most)) / least);
+    return isExact ? recent : Math.min(workMs, (recent * Number(most)) / Math.max(least / 2, 1));
   }
 
   #totals(): Totals {
     const total = noTotals();
     for (const host of this.#hosts.values()) {
       total.inFlight += host.inFlight;
+      total.backlog += host.backlog;
       total.queued += host.queued;
       total.busy += host.busy;
       total.occupied += host.occupied;

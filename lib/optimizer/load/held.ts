@@ -1,0 +1,40 @@
+import type { InstanceLoad } from '../../model/load.ts';
+
+/** An instance that holds so many times its concurrency plainly keeps requests waiting. */
+export const WELL_OVER = 1.5;
+/** Requests shorter than this come and go within a report. */
+export const SHORT_MS = 250;
+
+/** Whether most requests began and ended within the report. Their times then say more than a count of those open. */
+export function areShort({ answered, servedMs = Infinity }: InstanceLoad, spanMs: number): boolean {
+  // As long requests pile up, the first few to end are short too.
+  return answered >= 5 && servedMs < (answered * spanMs) / 4;
+}
+
+/** Returns the mean requests in flight. For short ones it leaves out connections that stay open, such as WebSockets. */
+export function busyOf(instance: InstanceLoad, spanMs: number): number {
+  return areShort(instance, spanMs) ? Number(instance.servedMs) / spanMs : instance.busy;
+}
+
+/** What an instance holds as its next report begins. */
+export interface Held {
+  inFlight: number;
+  /** The level of load that the next report is tallied under. */
+  level: number;
+  /** Those of `inFlight` that stay open while others are answered, so that they wait for nothing. */
+  lingering: number;
+}
+
+export const NOTHING_HELD: Held = { inFlight: 0, level: 0, lingering: 0 };
+
+export function heldBy(instance: InstanceLoad, before: Held, spanMs: number, concurrency: number): Held {
+  const { inFlight, answered, servedMs = Infinity } = instance;
+  const stayed = Math.min(before.inFlight, inFlight);
+  let lingering = Math.min(before.lingering, inFlight);
+  // A brief report has too few answers to account for what is in flight.
+  if (spanMs >= 2 * SHORT_MS && servedMs < answered * SHORT_MS) {
+    const accounted = servedMs / spanMs;
+    lingering = stayed > WELL_OVER * concurrency + 3 * accounted + 1 ? Math.floor(stayed - accounted) : 0;
+  }
+  return { inFlight, lingering, level: areShort(instance, spanMs) ? busyOf(instance, spanMs) : inFlight - lingering };
+}
