@@ -1,5 +1,5 @@
 import type { Learned, LoadReport } from '../../lib/model/load.ts';
-import { busyOf } from '../../lib/optimizer/load/concurrency.ts';
+import { busyOf } from '../../lib/optimizer/load/held.ts';
 import { type Load, LoadMeter, type Terms } from '../../lib/optimizer/load/meter.ts';
 import { sum } from '../../lib/support/counts.ts';
 
