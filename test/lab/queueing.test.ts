@@ -30,8 +30,9 @@ async function runThenSleep(bench, name, changes, count = 1) {
 test('200 clients, half with a cached address, wake a service that takes 3 s to boot, and none fails', async (t) => {
   const bench = await startFrontBench(t);
   await runThenSleep(bench, 'web', slowEcho(3));
+  const woken = until('it has woken', () => !bench.status().asleep);
   const replies = await many(200, async (at) => {
-    if (at >= 100) assert.deepEqual(await sleep(at).then(() => bench.lookUp('web.edge.test')), [bench.address]);
+    if (at >= 100) assert.deepEqual(await woken.then(() => bench.lookUp('web.edge.test')), [bench.address]);
     return bench.ask(80, 'web.edge.test');
   });
   assert.deepEqual(statuses(replies), [200]);

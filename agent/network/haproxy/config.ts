@@ -82,8 +82,8 @@ const PROXY_OPTIONS = [
 ];
 // An instance that has just died refuses at once, so it always has room, and would use up the tries of a whole queue in
 // milliseconds. HAProxy pauses for a second before a retry only where it has no two active servers, so these backends'
-// servers are all backups. The second try is at the same server, whose place the client thus keeps from others.
-const LEAST_BUSY = ['balance leastconn', 'option allbackups', 'option redispatch 2'];
+// servers are all backups.
+const LEAST_BUSY = ['balance leastconn', 'option allbackups'];
 const TCP = ['mode tcp', ...PROXY_OPTIONS];
 const HTTP = ['mode http', ...PROXY_OPTIONS, 'timeout http-request 1m', 'timeout http-keep-alive 5m'];
 

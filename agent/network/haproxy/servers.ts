@@ -32,7 +32,8 @@ export class RunningTotals {
 export const SHOW_SERVERS = 'show stat -1 4 -1';
 // A `maxconn` of 0 means no limit too, but setting it would leave the queue where it is.
 const NO_LIMIT = 1_000_000;
-const RETRIES_END_SECONDS = 5;
+// The time to connect and the pause that follows, with a second for rounding.
+const RETRIES_END_SECONDS = 4;
 
 export interface ServerStat extends ConnectionReading {
   id: string;
@@ -116,8 +117,8 @@ const setLimit = (server: { backend: string; id: string }, limit: number): strin
   `set maxconn server ${nameOf(server)} ${Math.min(limit, NO_LIMIT)}`;
 
 /** A client that pauses before a retry shows in no count, and HAProxy would free the server that it still points to. */
-function isDeletable({ open, retried, takesNew, unchangedFor }: ServerStat): boolean {
-  return open === 0 && (!retried || (!takesNew && unchangedFor >= RETRIES_END_SECONDS));
+function isDeletable({ open, accepted, takesNew, unchangedFor }: ServerStat): boolean {
+  return open === 0 && (accepted === 0 || (!takesNew && unchangedFor >= RETRIES_END_SECONDS));
 }
 
 /** Returns the backends whose limits are about to rise. */
