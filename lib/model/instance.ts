@@ -74,7 +74,7 @@ export const instanceSpecSchema = z.object({
 export type InstanceSpec = z.output<typeof instanceSpecSchema>;
 
 /** How an instance's start went. The times are in milliseconds. */
-export const startupSchema = z.object({
+const startupSchema = z.object({
   /** `local` is the vertical case of Valsamas et al., and `pulled` the horizontal one. */
   image: z.enum(['local', 'pulled']),
   pull: z.number(),
