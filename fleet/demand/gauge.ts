@@ -88,10 +88,10 @@ export class Gauge {
     return now - this.#readAt <= 2 * READ_MS.latest ? this.#last : undefined;
   }
 
-  /** The requests that wait at a host: in its proxy, or behind others inside an instance. */
+  /** The requests that wait at a host: in its proxy, or at an instance that holds more than it is known to work on. */
   waitingAt(host: string): number {
     const { spanMs = 0, queued = 0, instances = [] } = this.#reports.get(host) ?? {};
-    const { concurrency = Infinity } = this.learned;
+    const { handled, concurrency = handled } = this.learned;
     const held = instances.map((each) => Math.min(each.inFlight, Math.round(busyOf(each, spanMs))));
     return queued + sum(held.map((count) => Math.max(count - concurrency, 0)));
   }
