@@ -23,8 +23,9 @@ const NAME = { width: 0.17, height: 14 / HEIGHT };
 const MIN_COST = 0.01;
 const MIN_SHARE = 0.0001;
 
-/** A policy looks the same in every report. */
-const styleOf = (policy: PolicyName): SeriesStyle => seriesStyle(EVERY_POLICY_NAME.indexOf(policy));
+/** A policy looks the same in every report. The colours run out at `knative`, which skips that of `auto`, its rival. */
+const styleOf = (policy: PolicyName): SeriesStyle =>
+  seriesStyle(EVERY_POLICY_NAME.indexOf(policy) + Number(policy === 'knative'));
 
 /** Draws cost against unserved demand: a marker for each run, and a curve for each policy that was swept. */
 export function curves(backtest: Backtest): Content {
