@@ -1,7 +1,8 @@
 import { instancesFor } from '../../lib/optimizer/sizing.ts';
 import type { SimulatedFleet } from './simulation.ts';
 
-// The documented defaults of Kubernetes' HorizontalPodAutoscaler.
+// The documented defaults of Kubernetes' HorizontalPodAutoscaler. The controller keeps them only for one that has a
+// `behavior`, even an empty one. With none, it goes on doubling towards the window's highest recommendation.
 export const DEFAULT_TARGET = 0.8;
 const TOLERANCE = 0.1;
 const SCALE_DOWN_WINDOW_SECONDS = 300;
@@ -9,16 +10,11 @@ export const SYNC_SECONDS = 15;
 const SCALE_UP = { periodSeconds: 15, pods: 4, factor: 2 };
 
 /** `target` is the utilisation that the autoscaler aims at. */
-type HpaSettings = Pick<SimulatedFleet, 'capacity' | 'interval' | 'max'> & {
-  target: number;
-  min?: number;
-  /** The controller keeps its documented limits only for an HPA that has a `behavior`, even an empty one. */
-  hasBehavior?: boolean;
-};
+type HpaSettings = Pick<SimulatedFleet, 'capacity' | 'interval' | 'max'> & { target: number; min?: number };
 /** Takes an interval's demand, the count, the time in seconds and how many are ready, and returns the next count. */
 type Hpa = (demand: number, current: number, now: number, ready?: number) => number;
 
-export function createHpa({ target, capacity, interval, min = 1, max, hasBehavior = true }: HpaSettings): Hpa {
+export function createHpa({ target, capacity, interval, min = 1, max }: HpaSettings): Hpa {
   // The recommendations in the scale-down window that no later one has reached, so the first is the highest.
   const peaks: { count: number; time: number }[] = [];
   const periods = Math.max(Math.floor(interval / SCALE_UP.periodSeconds), 1);
@@ -41,10 +37,7 @@ export function createHpa({ target, capacity, interval, min = 1, max, hasBehavio
     while ((peaks.at(-1)?.count ?? Infinity) <= wanted) peaks.pop();
     while (peaks[0] && now - peaks[0].time >= SCALE_DOWN_WINDOW_SECONDS) peaks.shift();
     peaks.push({ count: wanted, time: now });
-    const highest = peaks[0]?.count ?? wanted;
-    // The older rule goes on doubling towards the window's highest recommendation, even after the load has gone.
-    if (!hasBehavior) return Math.min(highest, Math.max(current * SCALE_UP.factor, SCALE_UP.pods));
-    if (wanted <= current) return Math.min(current, highest);
+    if (wanted <= current) return Math.min(current, peaks[0]?.count ?? wanted);
     const count = Math.min(wanted, mostFrom(current, wanted, now));
     if (count > current) growths.push({ from: current, time: now });
     return count;

@@ -17,15 +17,6 @@ test('hpa measures ready Pods, counts starting ones as idle, and keeps its minim
   assert.deepEqual([next(3.8, 10, 0, 4), next(0, 10, 0, 4)], [10, 3]);
 });
 
-test('an hpa with no behavior goes on doubling after a burst, up to what the burst asked for', () => {
-  const hpa = createHpa({ target: 1, capacity: 1, interval: 15, max: 100, hasBehavior: false });
-  let count = 1;
-  assert.deepEqual(
-    [20, 0, 0, 0, 0].map((load, i) => (count = hpa(load, count, 15 * i))),
-    [4, 8, 16, 20, 20],
-  );
-});
-
 test('knative follows a minute’s mean, panics at twice the ready count, and then holds for a minute', () => {
   const knative = createKnative({ target: 0.7, capacity: 10, interval: 2 });
   const counts = [1];

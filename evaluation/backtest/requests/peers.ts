@@ -8,19 +8,9 @@ type Host = Pick<SimulatedHost, 'concurrency' | 'max'>;
 /** The peers are told an instance's concurrency, and what exceeds it waits in one queue for all instances. */
 const sharedQueue = ({ concurrency }: Host): Ration => ({ limit: concurrency, patienceMs: Infinity });
 
-/**
- * Scales on the mean of the requests in flight, queued ones included. `target` is a share of the concurrency. To
- * predict a real HPA whose manifest has no `behavior`, pass false for `hasBehavior`.
- */
-export function hpaScaler(host: Host, target = DEFAULT_TARGET, min = 1, hasBehavior = true): RequestScaler {
-  const hpa = createHpa({
-    target,
-    capacity: host.concurrency,
-    interval: SYNC_SECONDS,
-    min,
-    max: host.max,
-    hasBehavior,
-  });
+/** Scales on the mean of the requests in flight, queued ones included. `target` is a share of the concurrency. */
+export function hpaScaler(host: Host, target = DEFAULT_TARGET, min = 1): RequestScaler {
+  const hpa = createHpa({ target, capacity: host.concurrency, interval: SYNC_SECONDS, min, max: host.max });
   const ration = sharedQueue(host);
   return {
     first: min,
