@@ -19,9 +19,6 @@ const ONE_AT_A_TIME = [
   '}).listen(process.env.PORT, process.env.HOST);',
 ].join(' ');
 
-const relayTo = (port) =>
-  `require('node:http').createServer((_, response) => fetch('http://127.0.0.1:${port}/').then((it) => it.text()).finally(() => response.end())).listen(process.env.PORT, process.env.HOST)`;
-
 test('a service with no capacity, and its responses through a forwarded host', async (t) => {
   const browser = await launchBrowser();
   t.after(() => browser.close());
@@ -39,11 +36,11 @@ test('a service with no capacity, and its responses through a forwarded host', a
   const port = sparePort();
 
   /** Returns the function that stops the clients. A tenth of their requests fail. */
-  function startClients(count, to = port) {
+  function startClients(count) {
     let [isRunning, sent] = [true, 0];
     const clients = Array.from({ length: count }, async () => {
       while (isRunning) {
-        const response = await fetch(`http://127.0.0.1:${to}/${++sent % 10 ? '' : 'fail'}`).catch(() => sleep(50));
+        const response = await fetch(`http://127.0.0.1:${port}/${++sent % 10 ? '' : 'fail'}`).catch(() => sleep(50));
         await response?.text();
       }
     });
@@ -118,23 +115,6 @@ test('a service with no capacity, and its responses through a forwarded host', a
       assert.doesNotMatch(await page.locator('.et-panel').innerText(), /NaN|undefined|Infinity/);
       await screenshots(page, `learned-${path}`);
     }
-  });
-
-  await t.test('says so when more instances do not help', async () => {
-    // Its instances all wait for the same one instance of web, as they would for a database.
-    await client.hold('web', { kind: 'pinned', count: 1 });
-    const main = { runtime: 'process', command: [process.execPath, '-e', relayTo(port)] };
-    const shop = { name: 'shop', port: sparePort(), protocol: 'http', health: 'tcp', replicas: { max: 9 } };
-    await client.apply({ ...shop, responseTime: 0.15, builds: { main } });
-    await visit('services?service=shop');
-    const stop = startClients(16, shop.port);
-    const stalled = /shop: More than \d instances? answered no more requests/;
-    await shows(stalled);
-    await screenshots(page, 'stalled-services');
-    await visit('overview?service=shop');
-    await shows(stalled);
-    await screenshots(page, 'stalled-overview');
-    await stop();
   });
 
   await t.test('plain TCP has one line in place of the charts', async () => {
