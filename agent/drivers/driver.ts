@@ -140,7 +140,7 @@ export interface QuickMeter {
 }
 
 /** For a runtime whose instances' sockets the host can see. */
-export interface SocketReader {
+interface SocketReader {
   /** Returns how many connections the program has yet to accept, or undefined if this instance's cannot be seen. */
   acceptQueue(launch: Launch): Promise<number | undefined>;
 }
