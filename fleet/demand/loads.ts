@@ -29,8 +29,10 @@ const releasesOf = memoized((entry: ServiceEntry) =>
 );
 
 /** An earlier agent gives only `open` and the arrivals, so the rest follows from how many were open `before`. */
-function instanceLoad(id: string, counted: Connections, before = 0): InstanceLoad {
-  const { open, busy = open, servedMs, unaccepted } = counted;
+function instanceLoad(id: string, counted: Connections, spanMs: number, before = 0): InstanceLoad {
+  const { open, busy = open, unaccepted } = counted;
+  // While the program keeps connections waiting, none is idle, so Little's law gives the time that they take.
+  const { servedMs = unaccepted ? busy * spanMs : undefined } = counted;
   const { answered = Math.max(before + arrivalsIn(counted) - open, 0) } = counted;
   return { id, inFlight: open, busy, answered, servedMs, unaccepted };
 }
@@ -109,7 +111,7 @@ export class Loads extends EventEmitter<{ read: [subject: ServiceSite] }> {
     const { connections, clock } = this.#parts.state;
     const [subject, now] = [parseTopic(topic), clock.monotonic()];
     const instances = own.flatMap(({ id }) =>
-      counts[id] ? instanceLoad(id, counts[id], connections.of(id)?.open) : [],
+      counts[id] ? instanceLoad(id, counts[id], spanMs, connections.of(id)?.open) : [],
     );
     // Clients that wait for a host's first instance are no sign of what the running ones can do.
     const isBacklog = queued && Object.hasOwn(queued, subject.service) && own.some(isInService);

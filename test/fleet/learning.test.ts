@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
+import { serviceFindings } from '../../fleet/api/problems/findings.ts';
 import { demandOf } from '../../fleet/demand/counts.ts';
 import { learnedText } from '../../lib/model/status-text.ts';
 import { decide } from '../../lib/optimizer/decide.ts';
@@ -20,10 +21,10 @@ async function learningBench(t, names = ['a'], changes = {}) {
     host.rewrite = (event) => {
       if (event.type === 'snapshot') return { ...event, host: { ...event.host, advertise: '192.0.2.1' } };
       if (event.type !== 'connections') return event;
-      const { held, queued, isEarlier, isUncounted } = host;
+      const { held, queued, unaccepted, isEarlier, isUncounted } = host;
       const answered = held > 0 ? Math.round(event.spanMs / WORK_MS) : 0;
       const more = { busy: held, answered, servedMs: answered * held * WORK_MS };
-      const counts = isUncounted ? null : { opened: answered, open: held, ...(!isEarlier && more) };
+      const counts = isUncounted ? null : { opened: answered, open: held, unaccepted, ...(!isEarlier && more) };
       const instances = Object.fromEntries(Object.keys(event.instances).map((id) => [id, counts]));
       return { ...event, instances, ...(queued > 0 && { queued: { web: queued } }) };
     };
@@ -154,6 +155,19 @@ test('the count holds while a host cannot count, and a problem says why', async 
   const { decision } = decide(undefined, { payload: 0 }, bench.fleet.scaling.input('web'), {}, 0);
   assert.deepEqual([decision.after, loads.length], [3, 0]);
   assert.match(bench.fleet.modules.problems.list().find(({ kind }) => kind === 'uncounted').text, /a cannot count/);
+});
+
+test('connections that wait to be accepted call for another instance, though no request is timed', async (t) => {
+  const { lab, bench, a } = await learningBench(t);
+  Object.assign(a, { isEarlier: true, held: 40, unaccepted: 39 });
+  await lab.wait(5);
+  assert.ok(decide(undefined, { isLoad: true }, bench.fleet.scaling.input('web'), {}, 0).decision.after > 1);
+});
+
+test('a problem says when more instances did not help', () => {
+  const [{ kind, text }] = serviceFindings({ name: 'web', desired: 0, instances: [], ceiling: 3 });
+  assert.equal(kind, 'stalled');
+  assert.match(text, /More than 3 instances answered no more requests.* such as a database/);
 });
 
 test('outside demand is refused for want of a capacity', async (t) => {
