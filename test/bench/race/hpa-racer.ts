@@ -103,7 +103,12 @@ export async function hpaRacer({ lab }: Arena<KubernetesLab>, { image, max, outp
     command: [process.execPath, join(import.meta.dirname, 'ingress-main.ts'), JSON.stringify(settings)],
     isReady: () => isListening(control, '127.0.0.1', METRICS_PORT),
   });
-  await registerAdapter(cluster);
+  async function readLog(): Promise<string> {
+    const log = await readFile(join(control.dir, 'ingress.log'), 'utf8');
+    if (hasExited(ingress)) throw new Error(`The cluster’s ingress controller has ended:\n${log.slice(-1000)}`);
+    return log;
+  }
+  await registerAdapter(cluster).finally(readLog);
   await apply(deploymentOf(image, { terminationGracePeriodSeconds: GRACE_SECONDS }));
   await kubectl('rollout', 'status', 'deployment/web', '--timeout=100s');
   await apply(autoscalerOf(max));
@@ -113,10 +118,9 @@ export async function hpaRacer({ lab }: Arena<KubernetesLab>, { image, max, outp
   return {
     url: `http://${node.address}:${PORT}`,
     async finish() {
-      const log = await readFile(join(control.dir, 'ingress.log'), 'utf8');
+      const log = await readLog();
       await writeFile(join(output, 'hpa-ingress.jsonl'), log);
       await writeFile(join(output, 'hpa-events.txt'), await kubectl('describe', 'hpa/web'));
-      if (hasExited(ingress)) throw new Error(`The cluster’s ingress controller has ended:\n${log.slice(-1000)}`);
       const sightings = log
         .trim()
         .split('\n')

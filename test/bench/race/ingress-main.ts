@@ -42,9 +42,13 @@ async function steer({ name, stage, address }: PodSighting): Promise<void> {
 }
 
 async function followPods(): Promise<never> {
-  const url = new URL('/api/v1/namespaces/default/pods?watch=1&timeoutSeconds=604800', settings.server);
+  // With no resource version the API server waits for its cache to catch up, which it cannot until a Pod changes.
+  const query = 'watch=1&resourceVersion=0&timeoutSeconds=604800';
+  const url = new URL(`/api/v1/namespaces/default/pods?${query}`, settings.server);
   for await (const line of linesOf(await sendRequest(url, { ca: cert, token: settings.credentials.adminToken }))) {
-    const pod = sightingOf(JSON.parse(line), Date.now());
+    const event = JSON.parse(line);
+    if (event.type === 'ERROR') throw new Error(`The watch of the Pods failed: ${event.object.message}`);
+    const pod = sightingOf(event, Date.now());
     console.log(JSON.stringify({ pod }));
     await steer(pod);
   }
