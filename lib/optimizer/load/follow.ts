@@ -52,15 +52,14 @@ export interface Followed {
 // Instances are added once they are this busy, and none goes unless the rest would then be less busy than `kept`.
 // What short requests take is known less exactly, so they need a wider gap for a steady load to keep its count.
 const BUSY = { most: 0.9, kept: 0.82, keptIfShort: 0.68, cpu: 0.8, cpuKept: 0.6 };
-// Unless arrivals are rising, a backlog will soon ebb, so it may take most of the allowed wait before it needs a start.
+// A backlog is sized to clear in a share of the allowed wait. Unless arrivals are rising it will soon ebb, so it may take
+// more. One that a slow start cannot save is worked off in a share of the start's time.
+const CLEAR = { rising: 0.7, steady: 0.85, ofStart: 0.3 };
 const RISING = 1.3;
-const STEADY_WAIT = 0.9;
 const KEPT_IN_A_STEP = 0.75;
 // From a request joining a queue until the count has risen, and the time that a start may then have to spare.
 const NOTICE_MS = 50;
 const LEAST_SPARE_MS = 250;
-// A backlog that a slow start cannot save is worked off in this share of the start's time.
-const SLOW_BACKLOG = 0.3;
 const RECURRING = { times: 1.5, more: 3 };
 const HOLD = { ms: 15_000, starts: 12, mostMs: 600_000 };
 // Each `scale` starts of debt lengthen the hold by a factor of e. Aiming below the limit leaves room for the debt.
@@ -77,9 +76,7 @@ function needsAt(concurrency: number, serviceMs: number, question: LoadQuestion,
   const spareMs = waitMs - terms.startMs - NOTICE_MS;
   const isQuick = spareMs >= LEAST_SPARE_MS;
   const isRising = load.rate > RISING * load.usualRate;
-  const clearMs = isQuick
-    ? Math.max(spareMs, isRising ? 0 : STEADY_WAIT * waitMs - terms.startMs / 4)
-    : Math.max(SLOW_BACKLOG * terms.startMs, Math.min(waitMs, LEAST_SPARE_MS));
+  const clearMs = Math.max(spareMs, (isRising ? CLEAR.rising : CLEAR.steady) * waitMs, CLEAR.ofStart * terms.startMs);
   const slotsAt = (rate: number): number => (rate * serviceMs) / 1000;
   // A few seconds hold few requests, so their rate counts only beyond two standard deviations.
   const surely = load.rate - 2 * Math.sqrt(load.rate / ((2 * RATE_MS.recent) / 1000));
