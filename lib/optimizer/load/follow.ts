@@ -53,15 +53,15 @@ export interface Followed {
 // What short requests take is known less exactly, so they need a wider gap for a steady load to keep its count.
 const BUSY = { most: 0.9, kept: 0.82, keptIfShort: 0.68, cpu: 0.8, cpuKept: 0.6 };
 // A backlog is sized to clear in a share of the allowed wait. Unless arrivals are rising it will soon ebb, so it may take
-// more. One that a slow start cannot save is worked off in a share of the start's time.
-const CLEAR = { rising: 0.7, steady: 0.85, ofStart: 0.3 };
+// more. One that a slow start cannot save is worked off in the time of a start.
+const CLEAR = { rising: 0.7, steady: 0.85 };
 const RISING = 1.3;
 const KEPT_IN_A_STEP = 0.75;
 // From a request joining a queue until the count has risen, and the time that a start may then have to spare.
 const NOTICE_MS = 50;
 const LEAST_SPARE_MS = 250;
 const RECURRING = { times: 1.5, more: 3 };
-const HOLD = { ms: 15_000, starts: 12, mostMs: 600_000 };
+const HOLD = { ms: 15_000, starts: 8, mostMs: 600_000 };
 // Each `scale` starts of debt lengthen the hold by a factor of e. Aiming below the limit leaves room for the debt.
 const DEBT = { scale: 14, least: -20, most: 80, heeded: 50, aim: 0.7 };
 
@@ -76,18 +76,22 @@ function needsAt(concurrency: number, serviceMs: number, question: LoadQuestion,
   const spareMs = waitMs - terms.startMs - NOTICE_MS;
   const isQuick = spareMs >= LEAST_SPARE_MS;
   const isRising = load.rate > RISING * load.usualRate;
-  const clearMs = Math.max(spareMs, (isRising ? CLEAR.rising : CLEAR.steady) * waitMs, CLEAR.ofStart * terms.startMs);
+  const clearMs = Math.max(spareMs, (isRising ? CLEAR.rising : CLEAR.steady) * waitMs, terms.startMs);
   const slotsAt = (rate: number): number => (rate * serviceMs) / 1000;
   // A few seconds hold few requests, so their rate counts only beyond two standard deviations.
   const surely = load.rate - 2 * Math.sqrt(load.rate / ((2 * RATE_MS.recent) / 1000));
   const rate = Math.max(Math.min(load.rate, load.usualRate), serviceMs > waitMs ? 0 : surely);
   const kept = serviceMs < SHORT_MS ? BUSY.keptIfShort : BUSY.kept;
   const expected = slotsAt(Math.max(forecast, load.usualRate));
+  // Requests that outlast a start change in number slowly, so room for those that arrive during one is enough.
+  const during = slotsForArrivals((expected * terms.startMs) / serviceMs, 0, goal);
+  const lasting = load.inFlight * Math.exp(-terms.startMs / serviceMs);
+  const headRoom = Math.min(slotsForArrivals(expected, waitMs / serviceMs, goal), lasting + during);
   return {
     // Beyond what an instance is known to handle, requests may be waiting inside it.
     backlog: whole(slotsForBacklog(load.backlog, (clearMs / serviceMs) * (concurrency / handled)) / handled),
     arrivals: whole(slotsAt(rate) / concurrency / BUSY.most),
-    'head-room': isQuick ? 0 : whole(slotsForArrivals(expected, waitMs / serviceMs, goal) / concurrency),
+    'head-room': isQuick ? 0 : whole(headRoom / concurrency),
     margin: Math.min(whole(slotsAt(Math.min(load.usualRate, 2 * load.rate)) / concurrency / kept), current),
   };
 }
