@@ -9,6 +9,8 @@ export interface InstanceLoad {
   answered: number;
   /** The time that the answered requests spent at the instance. It is absent where requests are not seen. */
   servedMs?: number;
+  /** The time for which it held no request. It is absent where requests are not seen. */
+  idleMs?: number;
   /** The part of `inFlight` that the program has yet to accept, where requests are not seen. */
   unaccepted?: number;
 }

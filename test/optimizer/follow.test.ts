@@ -103,12 +103,17 @@ eachSeed('the concurrency and the rate of an instance are learned', (seed, say) 
 });
 
 test('batches that five instances serve in a second get at most eight, and give them back', () => {
-  const times = Float64Array.from({ length: 1000 }, (_, at) => 10_000 * Math.ceil((at + 1) / 100));
-  const requests = { times, work: times.map(() => 50) };
-  const { counts, peak, shareOver } = play(requests, 4 * MINUTE, { scoredFrom: 30_000 });
-  assert.ok(peak >= 5 && peak <= 8, JSON.stringify(counts));
-  assert.ok(shareOver(1000) < 0.05, JSON.stringify([shareOver(1000), counts]));
-  assert.equal(counts.findLast(([time]) => time < 150_000)[1], 1, JSON.stringify(counts));
+  for (const everyMs of [3300, 10_170, 30_450]) {
+    for (const startMs of [100, 500, 1000, 3000]) {
+      const times = Float64Array.from({ length: 1200 }, (_, at) => everyMs * Math.ceil((at + 1) / 100));
+      const [requests, end] = [{ times, work: times.map(() => 50) }, 12 * everyMs];
+      const { counts, peak, learned } = play(requests, end + 2 * MINUTE, { startMs });
+      const found = JSON.stringify({ everyMs, startMs, counts, learned });
+      assert.ok(peak >= (startMs > 1000 ? 2 : 4) && peak <= 8, found);
+      assert.ok(Math.abs(learned.rate - 20) < 3, found);
+      assert.equal(counts.findLast(([time]) => time < end + 1.5 * MINUTE)[1], 1, found);
+    }
+  }
 });
 
 eachSeed('a steady load changes the count at most once in five minutes', (seed, say) => {

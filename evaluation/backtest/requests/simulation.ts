@@ -24,7 +24,7 @@ export interface SimulatedHost {
 }
 
 /** What a policy is shown. */
-export interface Seen extends LoadReport {
+interface Seen extends LoadReport {
   ready: number;
   /** The mean of the requests that were queued or at an instance. */
   outstanding: number;
@@ -56,6 +56,7 @@ class Instance {
   /** The requests that wait inside it. */
   readonly waiting: number[] = [];
   busyMs = 0;
+  occupiedMs = 0;
   answered = 0;
   servedMs = 0;
   changedAt: number;
@@ -73,6 +74,7 @@ class Instance {
   /** Call it before `inFlight` changes. */
   settle(now: number): void {
     this.busyMs += this.inFlight * (now - this.changedAt);
+    if (this.inFlight > 0) this.occupiedMs += now - this.changedAt;
     this.changedAt = now;
   }
 }
@@ -192,9 +194,9 @@ class RequestSimulation {
     const spanMs = this.#now - this.#seenAt;
     const instances = [...this.#ready, ...this.#draining, ...this.#unreported.splice(0)].map((instance) => {
       instance.settle(this.#now);
-      const { id, inFlight, answered, servedMs, busyMs } = instance;
-      instance.answered = instance.servedMs = instance.busyMs = 0;
-      return { id, inFlight, answered, servedMs, busy: busyMs / spanMs };
+      const { id, inFlight, answered, servedMs, busyMs, occupiedMs } = instance;
+      instance.answered = instance.servedMs = instance.busyMs = instance.occupiedMs = 0;
+      return { id, inFlight, answered, servedMs, idleMs: spanMs - occupiedMs, busy: busyMs / spanMs };
     });
     const [queued, outstanding] = [this.#arrived - this.#sent, this.#outstandingMs / spanMs];
     [this.#seenAt, this.#outstandingMs] = [this.#now, 0];

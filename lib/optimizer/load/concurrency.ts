@@ -3,9 +3,10 @@
 
 import type { InstanceLoad } from '../../model/load.ts';
 import { sum } from '../../support/counts.ts';
-import { areShort, busyOf, SHORT_MS, WELL_OVER } from './held.ts';
+import { areShort, depthOf, occupiedMsOf, SHORT_MS, WELL_OVER } from './held.ts';
 
 interface Tally {
+  /** The time for which any request was held. */
   seconds: number;
   /** The requests held, summed over those seconds. */
   busy: number;
@@ -30,6 +31,7 @@ const ANSWERS_A_SECOND = 20;
 const ANSWERS_KEPT = 400;
 const ANSWERS_TO_SETTLE = 200;
 const ANSWERS_TO_FADE = 10_000;
+const ANSWERS_TO_LIMIT = 10;
 const ANSWERS_TO_EXPECT = 30;
 // Logs of likelihood ratios. They put a concurrency outside the range, show that there is a limit, and show a slowdown.
 const UNLIKELY = 4.5;
@@ -47,18 +49,21 @@ const LEVELS: number[] = [];
 for (let level = 1; level < 1e6; level = level < 16 ? level + 1 : levelOf(level * 1.19)) LEVELS.push(level);
 
 function tallyOf(instance: InstanceLoad, from: number, to: number, spanMs: number): Tally {
-  const { answered, servedMs, unaccepted } = instance;
-  const [seconds, busy] = [spanMs / 1000, busyOf(instance, spanMs)];
+  const { answered, servedMs, idleMs, unaccepted } = instance;
+  const [seconds, depth] = [occupiedMsOf(instance, spanMs) / 1000, depthOf(instance, spanMs)];
+  const busy = depth * seconds;
   // With no times to go by, only a connection that the program has not accepted is known to wait.
-  const served = servedMs === undefined ? (unaccepted ? busy * seconds : 0) : servedMs / 1000;
-  // A mean of one may be two for half the time. The report's two ends show that, unless they are mere instants.
-  const ends = areShort(instance, spanMs) ? [busy, busy] : [from, to];
-  const top = Math.max(busy, ...ends);
+  const served = servedMs === undefined ? (unaccepted ? busy : 0) : servedMs / 1000;
+  // A mean of two may be three for part of the time. The report's two ends show that, unless they are mere instants.
+  const ends = areShort(instance, spanMs) ? [depth] : [Math.max(from, 1), Math.max(to, 1)];
+  const [low, high] = [Math.min(...ends), Math.max(...ends)];
+  const top = Math.max(depth, high);
   const waited = LEVELS.filter((level) => level < top).map((level) => {
-    const atEnds = sum(ends.map((held) => Math.max(held - level, 0))) / 2;
-    return seconds * Math.min(Math.max(busy - level, atEnds), busy * (1 - level / top));
+    const isKnown = (level === 1 && idleMs !== undefined) || level >= high;
+    const between = level <= low ? (low + high) / 2 - level : (high - level) ** 2 / (2 * (high - low));
+    return seconds * Math.min(Math.max(depth - level, isKnown ? 0 : between), depth * (1 - level / top));
   });
-  return { seconds, busy: busy * seconds, answered, served, waited };
+  return { seconds, busy, answered, served, waited };
 }
 
 const noTally = (): Tally => ({ seconds: 0, busy: 0, answered: 0, served: 0, waited: [] });
@@ -104,14 +109,14 @@ export class ThroughputCurve {
   add(instance: InstanceLoad, held: number, holds: number, spanMs: number): void {
     if (instance.busy === 0 && instance.answered === 0) return;
     const reading = tallyOf(instance, held, holds, spanMs);
-    const { answered, seconds } = reading;
-    const busy = reading.busy / seconds;
+    const { answered } = reading;
+    const [seconds, busy] = [spanMs / 1000, depthOf(instance, spanMs)];
     this.#sinceFit += answered;
     this.#answeredWithin = held >= WELL_OVER * (this.#exact ?? 0) ? 0 : this.#answeredWithin + answered;
     // Levels can be compared only by answers from about the same time, since the work of a request drifts.
     if (this.#answeredWithin > ANSWERS_TO_SETTLE) return;
     // What was learned before a slowdown would pass for a limit, since the same arrivals now fill an instance more.
-    if (this.#hasSlowed(reading)) {
+    if (this.#hasSlowed(reading, seconds)) {
       this.#levels.clear();
       [this.#slowdown, this.#lastExact] = [0, undefined];
     }
@@ -148,7 +153,8 @@ export class ThroughputCurve {
     const best = Math.max(...fits);
     const likely = candidates.filter((_, at) => best - Number(fits[at]) < UNLIKELY);
     const [least = top, most = top] = [likely[0], likely.at(-1)];
-    const [low, high] = [this.#between(0, WELL_OVER * most), this.#between(WELL_OVER * most, Infinity)];
+    const split = WELL_OVER * Math.max(most, Math.min(...this.#levels.keys()));
+    const [low, high] = [this.#between(0, split), this.#between(split, Infinity)];
     if (!waitsIn(high, low, most)) return { least };
     // The low end of a narrow range makes no request wait, and its answers, beside those under high load, still test it.
     const taken = most <= NARROW * least ? least : most;
@@ -162,16 +168,16 @@ export class ThroughputCurve {
     return pooled;
   }
 
-  #hasSlowed(reading: Tally): boolean {
+  #hasSlowed(reading: Tally, spanSeconds: number): boolean {
     // An instance answers no less for holding more, and no less for each request if it holds fewer.
     let [due, quickest] = [0, Infinity];
     for (const { answered, seconds, busy, served } of this.#levels.values()) {
-      if (answered < ANSWERS_TO_EXPECT) continue;
+      if (answered < ANSWERS_TO_EXPECT || busy === 0) continue;
       const surely = answered - 2 * Math.sqrt(answered);
       due = Math.max(due, surely * Math.min(reading.seconds / seconds, reading.busy / busy));
       quickest = Math.min(quickest, served / answered);
     }
-    const weight = weightOf(Math.max(due, reading.answered), reading.seconds);
+    const weight = weightOf(Math.max(due, reading.answered), spanSeconds);
     this.#slowdown = Math.max(this.#slowdown + weight * (due / 2 - reading.answered * Math.LN2), 0);
     // Long requests that began together are answered together, and no later than usual.
     return this.#slowdown > SLOWED && reading.served > SLOWER_BY * quickest * reading.answered && reading.answered > 0;
@@ -196,5 +202,5 @@ function waitsIn(high: Tally, low: Tally, concurrency: number): boolean {
   const isBeyondChance = apart - ownFit(low.answered + high.answered, low.busy + high.busy) > LIMITED;
   const isFewer = SLOWER_BY * high.answered * low.busy < low.answered * high.busy;
   // Idle connections also fill an instance without adding answers, but they make no request slower.
-  return isFewer && isBeyondChance && high.answered >= 4 && high.served > SLOWER_BY * workIn(high, concurrency);
+  return isFewer && isBeyondChance && high.answered >= ANSWERS_TO_LIMIT && high.served > SLOWER_BY * workIn(high, concurrency);
 }

@@ -18,11 +18,12 @@ interface Overload {
 
 // The log of the likelihood ratio that settles whether answers grew with the count or stayed as they were.
 const SETTLED = 7;
-// A smaller rise in the count, or gain in answers, is lost in the noise.
+// A smaller rise in the count is lost in the noise.
 const RISE = { same: 1.1, telling: 1.4 };
-const SOME_GAIN = 1.3;
+// A gain of this much counts as help, however far the count rose for it.
+const CLEAR_GAIN = 1.55;
 const REQUESTS_TO_JUDGE = 3;
-const ANSWERS = { few: 40, kept: 300 };
+export const ANSWERS = { few: 40, kept: 300 };
 const OVERLOAD_ENDS_AFTER_MS = 2000;
 const PROVEN_FOR_MS = 3_600_000;
 const RETRY_AFTER_MS = [60_000, 600_000];
@@ -53,9 +54,8 @@ function hasHelped({ before, after, workSeconds, triedSeconds }: Overload): bool
   if (odds > SETTLED) return true;
   // A new instance answers nothing until its first request is done, so a verdict against it must wait.
   const isFair = triedSeconds >= REQUESTS_TO_JUDGE * workSeconds;
-  return isFair && (odds < -SETTLED || after.answered >= ANSWERS.kept)
-    ? rateIn(after) >= SOME_GAIN * rateIn(before)
-    : undefined;
+  if (!isFair || (odds > -SETTLED && after.answered < ANSWERS.kept)) return undefined;
+  return rateIn(after) / rateIn(before) >= Math.min(Math.sqrt(countIn(after) / countIn(before)), CLEAR_GAIN);
 }
 
 /**

@@ -16,6 +16,17 @@ export function busyOf(instance: InstanceLoad, spanMs: number): number {
   return areShort(instance, spanMs) ? Number(instance.servedMs) / spanMs : instance.busy;
 }
 
+/** Returns the time for which the instance held any request. Without `idleMs`, that is the most that it can have been. */
+export function occupiedMsOf(instance: InstanceLoad, spanMs: number): number {
+  return Math.max(Math.min(spanMs - (instance.idleMs ?? 0), busyOf(instance, spanMs) * spanMs), 0);
+}
+
+/** Returns the mean requests in flight while there were any, so that a batch is not taken for a light load. */
+export function depthOf(instance: InstanceLoad, spanMs: number): number {
+  const occupiedMs = occupiedMsOf(instance, spanMs);
+  return occupiedMs > 0 ? (busyOf(instance, spanMs) * spanMs) / occupiedMs : 0;
+}
+
 /** What an instance holds as its next report begins. */
 export interface Held {
   inFlight: number;
@@ -36,5 +47,5 @@ export function heldBy(instance: InstanceLoad, before: Held, spanMs: number, con
     const accounted = servedMs / spanMs;
     lingering = stayed > WELL_OVER * concurrency + 3 * accounted + 1 ? Math.floor(stayed - accounted) : 0;
   }
-  return { inFlight, lingering, level: areShort(instance, spanMs) ? busyOf(instance, spanMs) : inFlight - lingering };
+  return { inFlight, lingering, level: areShort(instance, spanMs) ? depthOf(instance, spanMs) : inFlight - lingering };
 }

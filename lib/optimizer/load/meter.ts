@@ -1,7 +1,7 @@
 import type { Learned, LoadReport, Ration } from '../../model/load.ts';
 import { type Concurrency, ThroughputCurve } from './concurrency.ts';
-import { Headway } from './headway.ts';
-import { busyOf, type Held, heldBy, NOTHING_HELD, SHORT_MS, WELL_OVER } from './held.ts';
+import { ANSWERS, Headway } from './headway.ts';
+import { busyOf, type Held, heldBy, NOTHING_HELD, occupiedMsOf, SHORT_MS, WELL_OVER } from './held.ts';
 
 /** How long a request may wait for an instance, unless its service states a response time. */
 const WAIT_MS = 1000;
@@ -48,6 +48,8 @@ const FIT_EVERY_MS = 500;
 const ANSWERS_KEPT = { work: 300, first: 20, response: 10 };
 // A trial waits for little evidence if answers are falling far behind, or a lone instance gives nothing to compare with.
 const ANSWERS_FOR_TRIAL = { urgent: 6, usual: 100 };
+// Even then it waits this long for enough answers to judge it against.
+const WAIT_TO_JUDGE_MS = 3000;
 const FULL = 0.9;
 // Of the wait that is allowed, the part that a request may spend behind others at its instance.
 const WAIT_AT_INSTANCE = 0.25;
@@ -100,7 +102,7 @@ export class LoadMeter {
   #answered = 0;
   readonly #rates = { recent: 0, usual: 0 };
   #latest = 0;
-  #atCount = { ready: 0, arrived: 0, answered: 0 };
+  #atCount = { ready: 0, since: 0, arrived: 0, answered: 0 };
 
   constructor(now: number) {
     this.#readAt = now;
@@ -126,16 +128,16 @@ export class LoadMeter {
       const before = last?.held.get(reported.id) ?? NOTHING_HELD;
       const held = heldBy(reported, before, spanMs, most);
       const instance = { ...reported, busy: Math.max(reported.busy - held.lingering, 0) };
-      const busy = busyOf(instance, spanMs);
+      const [busy, occupiedMs] = [busyOf(instance, spanMs), occupiedMsOf(instance, spanMs)];
       this.#curve.add(instance, before.level, held.level, spanMs);
       load.held.set(instance.id, held);
       load.inFlight += held.inFlight - held.lingering;
       load.lingering += held.lingering;
       load.backlog += Math.min(held.inFlight - held.lingering, mostHeld);
       load.busy += busy;
-      load.occupied += Math.min(busy, 1);
+      load.occupied += occupiedMs / spanMs;
       answered += instance.answered;
-      work += Math.min(busy, most) * spanMs;
+      work += Math.min(busy * spanMs, occupiedMs && most * occupiedMs);
       served += instance.servedMs ?? 0;
     }
     this.#hosts.set(host, load);
@@ -194,8 +196,10 @@ export class LoadMeter {
     const last = this.#atCount;
     const [arrived, answered] =
       last.ready === ready ? [last.arrived + this.#arrived, last.answered + this.#answered] : [0, 0];
-    this.#atCount = { ready, arrived, answered };
-    const isUrgent = answered < arrived / 2 || (ready === 1 && least === 1);
+    const since = last.ready === ready ? last.since : now;
+    this.#atCount = { ready, since, arrived, answered };
+    const mayJudge = answered >= ANSWERS.few || now - since >= WAIT_TO_JUDGE_MS;
+    const isUrgent = mayJudge && (answered < arrived / 2 || (ready === 1 && least === 1));
     const isSuspect = mayWait && answered >= ANSWERS_FOR_TRIAL[isUrgent ? 'urgent' : 'usual'];
     const [rate, usualRate] = [this.#rate('recent', spanMs, now), this.#rate('usual', spanMs, now)];
     const workMs = (1000 * least) / each;
@@ -223,8 +227,8 @@ export class LoadMeter {
     const { least, most, workMs } = this.#concurrency;
     if (workMs === undefined) return this.#response.mean || undefined;
     const recent = this.#work.mean ?? workMs;
-    // Recent answers only bound the work, unless the concurrency is exact and requests are long enough to see.
-    const isExact = least === most && workMs >= SHORT_MS;
+    // Recent answers only bound the work, unless the concurrency is exact and what waited can be told apart.
+    const isExact = least === most && (most === 1 || workMs >= SHORT_MS);
     return isExact ? recent : Math.min(workMs, (recent * Number(most)) / Math.max(least / 2, 1));
   }
 

@@ -1,11 +1,15 @@
 import { figureText } from '../../model/profile.ts';
 import { formatNumber, plural } from '../../model/units.ts';
 import type { Cause, Followed, LoadQuestion } from './follow.ts';
+import { allowedWaitMs } from './meter.ts';
 
 function basisOf(cause: Cause, { load, terms, forecast = 0 }: LoadQuestion): string {
   const { inFlight, queued, rate, usualRate, learned } = load;
   const held = `${plural(inFlight, 'request')} in flight${queued > 0 ? `, ${queued} of them queued,` : ''}`;
   const each = `at ${formatNumber(learned.rate ?? 0)}/s each`;
+  const { serviceMs = 0 } = learned;
+  const isSlow = serviceMs > allowedWaitMs(terms, 0);
+  const slow = `Answers take ${figureText('boot', serviceMs)}, but nothing shows that more instances would help`;
   const bases: Record<Cause, string> = {
     idle: 'The load',
     backlog: `A backlog of ${held} ${each}`,
@@ -15,7 +19,7 @@ function basisOf(cause: Cause, { load, terms, forecast = 0 }: LoadQuestion): str
       `With head-room for a start of ${figureText('boot', terms.startMs)}, ` +
       `${forecast > usualRate ? 'a forecast' : 'a rate'} of ${formatNumber(Math.max(forecast, usualRate))}/s ${each}`,
     cpu: `The CPU of ${plural(Number(formatNumber(load.cpu)), 'full instance')}`,
-    unknown: `No request has had to wait, so a load of ${held}`,
+    unknown: `${isSlow ? slow : 'No request has had to wait'}, so a load of ${held}`,
     trial: `Answers are slow, and a trial of whether they wait inside the instances`,
   };
   return bases[cause];
