@@ -7,7 +7,7 @@ export interface Listener {
   spec: Pick<InstanceSpec, 'port'>;
 }
 
-export type Work = Required<Pick<Connections, 'busy' | 'answered' | 'servedMs'>>;
+export type Work = Required<Pick<Connections, 'busy' | 'answered' | 'servedMs' | 'idleMs'>>;
 
 /** Its counts of connections, requests and errors are running totals, which may start anywhere and may fall back to 0. */
 export interface ConnectionReading {

@@ -206,7 +206,7 @@ export class Forwarder implements ConnectionCounter {
     const proxy =
       this.#running.get(port) ??
       new Haproxy(this.#settings.folder, port, (service, request) => {
-        this.#requests.add(service, request, performance.now());
+        this.#requests.add(service, request, performance.now() - Math.max(Date.now() - request.endedAt, 0));
         this.#queueWatch.used(service);
       });
     this.#running.set(port, proxy);

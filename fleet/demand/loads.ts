@@ -30,11 +30,11 @@ const releasesOf = memoized((entry: ServiceEntry) =>
 
 /** An earlier agent gives only `open` and the arrivals, so the rest follows from how many were open `before`. */
 function instanceLoad(id: string, counted: Connections, spanMs: number, before = 0): InstanceLoad {
-  const { open, busy = open, unaccepted } = counted;
+  const { open, busy = open, idleMs, unaccepted } = counted;
   // While the program keeps connections waiting, none is idle, so Little's law gives the time that they take.
   const { servedMs = unaccepted ? busy * spanMs : undefined } = counted;
   const { answered = Math.max(before + arrivalsIn(counted) - open, 0) } = counted;
-  return { id, inFlight: open, busy, answered, servedMs, unaccepted };
+  return { id, inFlight: open, busy, answered, servedMs, idleMs, unaccepted };
 }
 
 /** Measures the load of each service that has no `capacity`, at each site of its hosts, and tells the optimizer. */

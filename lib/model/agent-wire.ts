@@ -80,6 +80,8 @@ export const connectionsSchema = z.object({
   /** The requests that ended since the last report, and the milliseconds that they spent at the instance. */
   answered: z.int().nonnegative().optional(),
   servedMs: z.number().nonnegative().optional(),
+  /** The milliseconds since the last report for which it held no request. */
+  idleMs: z.number().nonnegative().optional(),
   /** Of the `open` connections, those that the program has yet to accept. */
   unaccepted: z.int().nonnegative().optional(),
 });

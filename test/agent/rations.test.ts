@@ -33,7 +33,7 @@ test('rations lapse unless they are renewed, and a quiet service is not watched'
 
 test('a logged request’s time at its instance leaves out every wait in the proxy', () => {
   const figures = (line) => {
-    const request = parseRequest(`http-0 web-1 ${line}`);
+    const request = parseRequest(`http-0 web-1 ${line} 1700000000123`);
     return request && [request.totalMs, request.servedMs, request.isError];
   };
   assert.deepEqual(figures('200 -- 0 1 300 2 353'), [353, 52, false]);
@@ -44,18 +44,20 @@ test('a logged request’s time at its instance leaves out every wait in the pro
   assert.equal(parseRequest('Proxy clients stopped (cumulated conns: FE: 1, BE: 0).'), undefined);
 });
 
-test('the mean in flight is exact whenever no request that began in a span is open at its end', () => {
+test('the mean in flight and the idle time are exact whenever no request that began in a span is open at its end', () => {
   const request = fc.tuple(fc.integer({ min: -3000, max: 999 }), fc.integer({ min: 1, max: 3000 }));
   const property = fc.property(fc.array(request), (drawn) => {
     const requests = drawn.filter(([from, to]) => from < to && (from < 0 || to < 1000));
     const tally = new RequestTally(-1000);
     tally.takeWork(new Map([['a', requests.filter(([from]) => from < 0).length]]), 0);
-    const ended = requests.filter(([, to]) => to < 1000);
+    const ended = requests.filter(([, to]) => to < 1000).sort(([, a], [, b]) => a - b);
     for (const [from, to] of ended)
       tally.add('web', { server: 'a', totalMs: to - from, servedMs: to - from, isError: false }, to);
-    const { busy, answered } = tally.takeWork(new Map([['a', requests.length - ended.length]]), 1000).get('a');
+    const { busy, answered, idleMs } = tally.takeWork(new Map([['a', requests.length - ended.length]]), 1000).get('a');
     const exact = requests.reduce((total, [from, to]) => total + Math.min(to, 1000) - Math.max(from, 0), 0) / 1000;
     assert.ok(Math.abs(busy - exact) < 1e-9 && answered === ended.length);
+    const isIdle = (_, at) => !requests.some(([from, to]) => from <= at && at < to);
+    assert.equal(idleMs, Array.from({ length: 1000 }).filter(isIdle).length);
   });
   fc.assert(property, { seed: 21 });
 });

@@ -202,5 +202,10 @@ function waitsIn(high: Tally, low: Tally, concurrency: number): boolean {
   const isBeyondChance = apart - ownFit(low.answered + high.answered, low.busy + high.busy) > LIMITED;
   const isFewer = SLOWER_BY * high.answered * low.busy < low.answered * high.busy;
   // Idle connections also fill an instance without adding answers, but they make no request slower.
-  return isFewer && isBeyondChance && high.answered >= ANSWERS_TO_LIMIT && high.served > SLOWER_BY * workIn(high, concurrency);
+  return (
+    isFewer &&
+    isBeyondChance &&
+    high.answered >= ANSWERS_TO_LIMIT &&
+    high.served > SLOWER_BY * workIn(high, concurrency)
+  );
 }
