@@ -2,7 +2,6 @@
 // by how many it held, show c by maximum likelihood, whether its program computes or waits.
 
 import type { InstanceLoad } from '../../model/load.ts';
-import { sum } from '../../support/counts.ts';
 import { areShort, depthOf, occupiedMsOf, SHORT_MS, WELL_OVER } from './held.ts';
 
 interface Tally {
