@@ -39,7 +39,8 @@ function race({ times, work, until }: Workload, output: string): Promise<{ lanes
     const course = { image: await publishProgram(hosts.edgetide, arena.lab.registry), max: MAX, output };
     const [ours, theirs] = await allFinished([edgetideRacer(arena, hosts.edgetide, course), hpaRacer(arena, course)]);
     await settle();
-    const from = Date.now() + LEAD_MS;
+    // Where the HPA's looks fall in a burst changes its instance time by a tenth or more, so they fall as in the replay.
+    const from = await theirs.nextLook(Date.now() + LEAD_MS);
     const range = { from, to: from + until };
     const [[ourVisits = [], theirVisits = []]] = await Promise.all([
       arena.client.play({

@@ -1,6 +1,6 @@
 import { readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { DEFAULT_TARGET } from '../../../evaluation/backtest/hpa.ts';
+import { DEFAULT_TARGET, SYNC_SECONDS } from '../../../evaluation/backtest/hpa.ts';
 import type { Cluster, KubernetesLab, KubernetesNode } from '../../cluster/harness/kubernetes.ts';
 import { hasExited } from '../../lab/harness/command.ts';
 import { isListening, startDaemon } from '../../lab/harness/daemon.ts';
@@ -12,7 +12,7 @@ import { METRIC, METRICS_API } from './custom-metrics.ts';
 import { PORT } from './image.ts';
 import type { IngressSettings } from './ingress-main.ts';
 import { watchContainerd } from './lifetimes.ts';
-import { podTimes } from './pods.ts';
+import { type PodSighting, podTimes } from './pods.ts';
 import { type Course, type Racer, SERVICE } from './racer.ts';
 
 const METRICS_PORT = 16_443;
@@ -36,6 +36,13 @@ listen ${SERVICE}
   timeout client 1h
   timeout server 1h
 `;
+}
+
+function entriesOf(log: string): { pod?: PodSighting; metric?: { time: number } }[] {
+  return log
+    .split('\n')
+    .slice(0, -1)
+    .map((line) => JSON.parse(line));
 }
 
 async function startHaproxy(node: KubernetesNode): Promise<void> {
@@ -71,6 +78,11 @@ async function registerAdapter({ apply, kubectl }: Cluster): Promise<void> {
   await kubectl('wait', `apiservice/${name}`, '--for=condition=Available', '--timeout=100s');
 }
 
+interface HpaRacer extends Racer {
+  /** The first time from `earliest` at which the HPA is due to read its metric. */
+  nextLook(earliest: number): Promise<number>;
+}
+
 function autoscalerOf(maxReplicas: number): object {
   const target = { type: 'AverageValue', averageValue: String(DEFAULT_TARGET) };
   return {
@@ -89,7 +101,7 @@ function autoscalerOf(maxReplicas: number): object {
 }
 
 /** A Deployment under an HPA. Its Pods have no readiness probe, which would hold each back for up to a second. */
-export async function hpaRacer({ lab }: Arena<KubernetesLab>, { image, max, output }: Course): Promise<Racer> {
+export async function hpaRacer({ lab }: Arena<KubernetesLab>, { image, max, output }: Course): Promise<HpaRacer> {
   const { cluster } = lab;
   const { control, server, credentials, apply, kubectl } = cluster;
   const node = cluster.nodes[0] as KubernetesNode;
@@ -117,14 +129,18 @@ export async function hpaRacer({ lab }: Arena<KubernetesLab>, { image, max, outp
 
   return {
     url: `http://${node.address}:${PORT}`,
+    async nextLook(earliest) {
+      const [last, period] = [
+        Number(entriesOf(await readLog()).findLast(({ metric }) => metric)?.metric?.time),
+        SYNC_SECONDS * 1000,
+      ];
+      return last + period * Math.ceil((earliest - last) / period);
+    },
     async finish() {
       const log = await readLog();
       await writeFile(join(output, 'hpa-ingress.jsonl'), log);
       await writeFile(join(output, 'hpa-events.txt'), await kubectl('describe', 'hpa/web'));
-      const sightings = log
-        .trim()
-        .split('\n')
-        .flatMap((line) => JSON.parse(line).pod ?? []);
+      const sightings = entriesOf(log).flatMap(({ pod }) => pod ?? []);
       const lifetimes = instances();
       return { lifetimes, ...podTimes(sightings, lifetimes) };
     },
