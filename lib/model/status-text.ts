@@ -68,7 +68,9 @@ export function learnedText({ concurrency, handled, serviceMs, rate }: Learned, 
   const time = serviceMs === undefined ? '' : `, in ${figureText('boot', serviceMs)} each`;
   if (concurrency && rate) {
     const each = `about ${formatNumber(Number(rate.toPrecision(2)))} ${noun}s a second`;
-    return `Learned: an instance serves ${each}, ${concurrency} at a time${time}.`;
+    // Until the concurrency is exact, the time of a request may include a wait.
+    const how = concurrency > handled ? `at most ${concurrency} at a time` : `${concurrency} at a time${time}`;
+    return `Learned: an instance serves ${each}, ${how}.`;
   }
   if (handled === 1 && !time) return 'Learning: no instance has been seen at its limit yet.';
   return `Learning: an instance has taken ${plural(handled, noun)} at a time${time}, and not yet been seen at its limit.`;

@@ -118,7 +118,7 @@ test('batches of 100 clients that need 5 instances get at most 8', async (t) => 
   assert.ok(most >= 3 && most <= 8, `${most} instances`);
   assert.match(
     (await orchestrator.command('status')).stdout,
-    /Learned: an instance serves about \d+ requests a second, 1 at a time/,
+    /Learned: an instance serves about \d+ requests a second/,
   );
 });
 

@@ -98,6 +98,7 @@ export class ThroughputCurve {
   readonly #levels = new Map<number, Tally>();
   /** A cumulative sum of the evidence that instances now answer half as much as they did. */
   #slowdown = 0;
+  #slowInARow = 0;
   #sinceFit = 0;
   /** The concurrency once it is exact, and the answers since an instance last held more. */
   #exact: number | undefined;
@@ -152,9 +153,11 @@ export class ThroughputCurve {
     const best = Math.max(...fits);
     const likely = candidates.filter((_, at) => best - Number(fits[at]) < UNLIKELY);
     const [least = top, most = top] = [likely[0], likely.at(-1)];
-    const split = WELL_OVER * Math.max(most, Math.min(...this.#levels.keys()));
-    const [low, high] = [this.#between(0, split), this.#between(split, Infinity)];
-    if (!waitsIn(high, low, most)) return { least };
+    // Any level above the limit may divide the answers best, since few may have come at the low ones.
+    let split = WELL_OVER * most;
+    while (split <= top && !waitsIn(this.#between(split, Infinity), this.#between(0, split), most)) split *= 2;
+    if (split > top) return { least };
+    const high = this.#between(WELL_OVER * most, Infinity);
     // The low end of a narrow range makes no request wait, and its answers, beside those under high load, still test it.
     const taken = most <= NARROW * least ? least : most;
     // A rate that rests on few answers is taken at the low end too.
@@ -178,8 +181,10 @@ export class ThroughputCurve {
     }
     const weight = weightOf(Math.max(due, reading.answered), spanSeconds);
     this.#slowdown = Math.max(this.#slowdown + weight * (due / 2 - reading.answered * Math.LN2), 0);
-    // Long requests that began together are answered together, and no later than usual.
-    return this.#slowdown > SLOWED && reading.served > SLOWER_BY * quickest * reading.answered && reading.answered > 0;
+    // One very long request also leaves answers due, as do many that began together. Neither makes the rest slow.
+    const isSlow = reading.served > SLOWER_BY * quickest * reading.answered;
+    if (reading.answered > 0) this.#slowInARow = isSlow ? this.#slowInARow + reading.answered : 0;
+    return this.#slowdown > SLOWED && this.#slowInARow >= ANSWERS_TO_LIMIT;
   }
 
   #logLikelihood(concurrency: number): number {

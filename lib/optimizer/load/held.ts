@@ -27,6 +27,17 @@ export function depthOf(instance: InstanceLoad, spanMs: number): number {
   return occupiedMs > 0 ? (busyOf(instance, spanMs) * spanMs) / occupiedMs : 0;
 }
 
+/**
+ * A host learns when a request began only as it ends, and until then guesses. But an instance that was idle and has
+ * answered nothing is unlikely to have been at work for longer than it takes over an answer.
+ */
+export function withLikelyStart(instance: InstanceLoad, before: Held, spanMs: number, answerMs: number): InstanceLoad {
+  const { answered, busy, idleMs = spanMs } = instance;
+  const occupiedMs = spanMs - idleMs;
+  if (answered > 0 || before.inFlight > 0 || occupiedMs <= answerMs) return instance;
+  return { ...instance, idleMs: spanMs - answerMs, busy: (busy * answerMs) / occupiedMs };
+}
+
 /** What an instance holds as its next report begins. */
 export interface Held {
   inFlight: number;

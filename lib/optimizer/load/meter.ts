@@ -1,7 +1,7 @@
 import type { Learned, LoadReport, Ration } from '../../model/load.ts';
 import { type Concurrency, ThroughputCurve } from './concurrency.ts';
 import { ANSWERS, Headway } from './headway.ts';
-import { busyOf, type Held, heldBy, NOTHING_HELD, occupiedMsOf, SHORT_MS, WELL_OVER } from './held.ts';
+import { busyOf, type Held, heldBy, NOTHING_HELD, occupiedMsOf, SHORT_MS, WELL_OVER, withLikelyStart } from './held.ts';
 
 /** How long a request may wait for an instance, unless its service states a response time. */
 const WAIT_MS = 1000;
@@ -46,7 +46,7 @@ export const RATE_MS = { recent: 8000, usual: 60_000 };
 const FIT_EVERY_MS = 500;
 // `first` is what the curve's own figure for the work counts as, beside new answers.
 const ANSWERS_KEPT = { work: 300, first: 20, response: 10 };
-// A trial waits for little evidence if answers are falling far behind, or a lone instance gives nothing to compare with.
+// A trial waits for little evidence if answers are falling far behind, or one or two instances give little to compare.
 const ANSWERS_FOR_TRIAL = { urgent: 6, usual: 100 };
 // Even then it waits this long for enough answers to judge it against.
 const WAIT_TO_JUDGE_MS = 3000;
@@ -121,13 +121,16 @@ export class LoadMeter {
       held: new Map<string, Held>(),
     };
     const { most = Infinity } = this.#concurrency;
+    const { rate = 0 } = this.learned;
+    const answerMs = (1000 * this.#concurrency.least) / rate;
     // No new instance can take a request from another, so a long line inside one counts only in part.
-    const mostHeld = 2 * (most + ((this.learned.rate ?? 0) * WAIT_MS) / 1000);
+    const mostHeld = 2 * (most + (rate * WAIT_MS) / 1000);
     let [answered, work, served] = [0, 0, 0];
     for (const reported of instances) {
       const before = last?.held.get(reported.id) ?? NOTHING_HELD;
       const held = heldBy(reported, before, spanMs, most);
-      const instance = { ...reported, busy: Math.max(reported.busy - held.lingering, 0) };
+      const likely = withLikelyStart(reported, before, spanMs, answerMs);
+      const instance = { ...likely, busy: Math.max(likely.busy - held.lingering, 0) };
       const [busy, occupiedMs] = [busyOf(instance, spanMs), occupiedMsOf(instance, spanMs)];
       this.#curve.add(instance, before.level, held.level, spanMs);
       load.held.set(instance.id, held);
@@ -199,7 +202,7 @@ export class LoadMeter {
     const since = last.ready === ready ? last.since : now;
     this.#atCount = { ready, since, arrived, answered };
     const mayJudge = answered >= ANSWERS.few || now - since >= WAIT_TO_JUDGE_MS;
-    const isUrgent = mayJudge && (answered < arrived / 2 || (ready === 1 && least === 1));
+    const isUrgent = mayJudge && (answered < arrived / 2 || (ready <= 2 && least === 1));
     const isSuspect = mayWait && answered >= ANSWERS_FOR_TRIAL[isUrgent ? 'urgent' : 'usual'];
     const [rate, usualRate] = [this.#rate('recent', spanMs, now), this.#rate('usual', spanMs, now)];
     const workMs = (1000 * least) / each;
