@@ -3,6 +3,7 @@ interface Stretch {
   seconds: number;
   /** Counts only instances that had work. */
   instanceSeconds: number;
+  arrived: number;
   answered: number;
 }
 
@@ -22,13 +23,16 @@ const SETTLED = 7;
 const RISE = { same: 1.1, telling: 1.4 };
 // A gain of this much counts as help, however far the count rose for it.
 const CLEAR_GAIN = 1.55;
+const CATCHING_UP = 0.85;
+// At the ceiling, answers this far from those at the higher count overturn the verdict.
+const OVERTURNED = { below: 0.8, above: 2 };
 const REQUESTS_TO_JUDGE = 3;
 export const ANSWERS = { few: 40, kept: 300 };
 const OVERLOAD_ENDS_AFTER_MS = 2000;
 const PROVEN_FOR_MS = 3_600_000;
 const RETRY_AFTER_MS = [60_000, 600_000];
 
-const noStretch = (): Stretch => ({ seconds: 0, instanceSeconds: 0, answered: 0 });
+const noStretch = (): Stretch => ({ seconds: 0, instanceSeconds: 0, arrived: 0, answered: 0 });
 const countIn = ({ instanceSeconds, seconds }: Stretch): number => instanceSeconds / seconds;
 const rateIn = ({ answered, seconds }: Stretch): number => answered / seconds;
 
@@ -36,6 +40,7 @@ function extend(stretch: Stretch, more: Stretch): void {
   const kept = Math.min(ANSWERS.kept / stretch.answered, 1);
   stretch.seconds = stretch.seconds * kept + more.seconds;
   stretch.instanceSeconds = stretch.instanceSeconds * kept + more.instanceSeconds;
+  stretch.arrived = stretch.arrived * kept + more.arrived;
   stretch.answered = stretch.answered * kept + more.answered;
 }
 
@@ -51,7 +56,8 @@ function hasHelped({ before, after, workSeconds, triedSeconds }: Overload): bool
   // With too few answers from before the rise to judge it by, the next rise is judged instead.
   if (before.answered < ANSWERS.few) return true;
   const odds = fitBy('instanceSeconds', before, after) - fitBy('seconds', before, after);
-  if (odds > SETTLED) return true;
+  // A service that is catching up answers only as much as there is to answer.
+  if (odds > SETTLED || after.arrived < CATCHING_UP * after.answered) return true;
   // A new instance answers nothing until its first request is done, so a verdict against it must wait.
   const isFair = triedSeconds >= REQUESTS_TO_JUDGE * workSeconds;
   if (!isFair || (odds > -SETTLED && after.answered < ANSWERS.kept)) return undefined;
@@ -109,8 +115,11 @@ export class Headway {
     if (rise < RISE.same) extend(overload.before, stretch);
     else if (rise >= RISE.telling && !this.#stall) this.#judge(overload, stretch, now);
     const { before } = overload;
-    const hasEased = before.answered >= ANSWERS.kept && rateIn(before) > 2 * (this.#stall?.rate ?? Infinity);
-    if (hasEased) this.#stall = undefined;
+    if (!this.#stall || before.answered < ANSWERS.kept / 2) return;
+    // Fewer answers show that the higher count did help, and many more that whatever held the service back has eased.
+    const share = rateIn(before) / this.#stall.rate;
+    if (share < OVERTURNED.below) this.#prove(2 * this.#stall.count, now);
+    if (share < OVERTURNED.below || share > OVERTURNED.above) this.#stall = undefined;
   }
 
   #prove(count: number, now: number): void {

@@ -192,7 +192,12 @@ export class LoadMeter {
     const { serviceMs = Infinity, rate: each = Infinity } = this.learned;
     if (queued > 0 || mayWait || waitsElsewhere || busy >= WELL_OVER * most * ready || cpu >= FULL * ready) {
       const seconds = spanMs / 1000;
-      const stretch = { seconds, instanceSeconds: Math.max(occupied, cpu) * seconds, answered: this.#answered };
+      const stretch = {
+        seconds,
+        instanceSeconds: Math.max(occupied, cpu) * seconds,
+        arrived: this.#arrived,
+        answered: this.#answered,
+      };
       this.#headway.overloaded(stretch, serviceMs / 1000, now);
     } else if (!isUntried) this.#headway.coping(ready, now);
 
