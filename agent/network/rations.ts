@@ -84,9 +84,9 @@ export class Rations {
     own.queued = queued;
     own.queuedSince = queued > 0 ? (own.queuedSince ?? now) : undefined;
     const queuedMs = now - (own.queuedSince ?? now);
-    // A lifted limit has moved the backlog into the instances.
+    // A lifted limit has moved the backlog into the instances. It stays lifted while they leave no room.
     own.isLifted = isLifted
-      ? queued + open > own.limit * takers
+      ? queued + open >= own.limit * takers
       : queuedMs >= Math.min(own.patienceMs, MOST_PATIENCE_MS);
     own.isFull = own.isLifted || queuedMs >= FULL_AFTER_MS;
     return own.isLifted !== isLifted || own.isFull !== isFull;

@@ -1,5 +1,5 @@
 import { EventEmitter } from 'node:events';
-import { arrivalsIn, type Connections, type ConnectionsEvent } from '../../lib/model/agent-wire.ts';
+import type { Connections, ConnectionsEvent } from '../../lib/model/agent-wire.ts';
 import { learns } from '../../lib/model/capacity.ts';
 import { parseTopic, type ServiceSite, topicOf } from '../../lib/model/events.ts';
 import type { Figures } from '../../lib/model/host.ts';
@@ -28,14 +28,14 @@ const releasesOf = memoized((entry: ServiceEntry) =>
     .join(),
 );
 
-/** An earlier agent gives only `open` and the arrivals, so the rest follows from how many were open `before`. */
-function instanceLoad(id: string, counted: Connections, spanMs: number, before = 0): InstanceLoad {
-  const { open, busy = open, idleMs, unaccepted } = counted;
+function instanceLoad(id: string, counted: Connections, spanMs: number): InstanceLoad {
+  const { open, busy = open, answered = 0, idleMs, unaccepted } = counted;
   // While the program keeps connections waiting, none is idle, so Little's law gives the time that they take.
   const { servedMs = unaccepted ? busy * spanMs : undefined } = counted;
-  const { answered = Math.max(before + arrivalsIn(counted) - open, 0) } = counted;
-  return { id, inFlight: open, busy, answered, servedMs, idleMs, unaccepted };
+  return { id, inFlight: open, busy, answered, servedMs, idleMs };
 }
+
+const mayServe = (instance: Instance): boolean => isInService(instance) || instance.state === 'draining';
 
 /** Measures the load of each service that has no `capacity`, at each site of its hosts, and tells the optimizer. */
 export class Loads extends EventEmitter<{ read: [subject: ServiceSite] }> {
@@ -56,9 +56,10 @@ export class Loads extends EventEmitter<{ read: [subject: ServiceSite] }> {
       if (event.type === 'figures') this.#figures(host, event);
     });
     events.on('host', (name, host) => host?.state !== 'up' && this.#keepOnly(name, undefined));
-    // An agent with no instance left may report nothing more.
+    // An agent with no instance that serves reports nothing more.
     events.on('instance', ({ host }, _before, after) => {
-      if (!after && parts.state.instances.onHost(host).length === 0) this.#keepOnly(host, undefined);
+      if (!(after && mayServe(after)) && !parts.state.instances.onHost(host).some(mayServe))
+        this.#keepOnly(host, undefined);
     });
     events.on('service', ({ name }) => this.#review(catalogue.sites.topicsOf(name)));
     events.on('rollout', (name) => this.#review(catalogue.sites.topicsOf(name)));
@@ -100,19 +101,16 @@ export class Loads extends EventEmitter<{ read: [subject: ServiceSite] }> {
   }
 
   #connections(host: string, event: ConnectionsEvent): void {
-    const isServing = (each: Instance): boolean =>
-      (isInService(each) || each.state === 'draining') && this.#learner(each.service) !== undefined;
+    const isServing = (each: Instance): boolean => mayServe(each) && this.#learner(each.service) !== undefined;
     const byTopic = Map.groupBy(this.#parts.state.instances.onHost(host).filter(isServing), topicOf);
     this.#keepOnly(host, new Set(byTopic.keys()));
     for (const [topic, own] of byTopic) this.#report(host, topic, own, event);
   }
 
   #report(host: string, topic: string, own: Instance[], { instances: counts, queued, spanMs }: ConnectionsEvent): void {
-    const { connections, clock } = this.#parts.state;
+    const { clock } = this.#parts.state;
     const [subject, now] = [parseTopic(topic), clock.monotonic()];
-    const instances = own.flatMap(({ id }) =>
-      counts[id] ? instanceLoad(id, counts[id], spanMs, connections.of(id)?.open) : [],
-    );
+    const instances = own.flatMap(({ id }) => (counts[id] ? instanceLoad(id, counts[id], spanMs) : []));
     // Clients that wait for a host's first instance are no sign of what the running ones can do.
     const isBacklog = queued && Object.hasOwn(queued, subject.service) && own.some(isInService);
     const report = { spanMs, queued: isBacklog ? Number(queued[subject.service]) : 0, instances };

@@ -7,12 +7,10 @@ export interface InstanceLoad {
   /** The mean of `inFlight` since the last report. */
   busy: number;
   answered: number;
-  /** The time that the answered requests spent at the instance. It is absent where requests are not seen. */
+  /** The time that the answered requests spent at the instance. It is absent where connections may just be idle. */
   servedMs?: number;
   /** The time for which it held no request. It is absent where requests are not seen. */
   idleMs?: number;
-  /** The part of `inFlight` that the program has yet to accept, where requests are not seen. */
-  unaccepted?: number;
 }
 
 /** One host's report on one service. */

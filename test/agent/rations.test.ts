@@ -16,7 +16,7 @@ test('only an unbroken queue lifts a limit, and a renewal does not begin the wai
   };
   assert.deepEqual([limitAfter(1, 4, 0), limitAfter(0, 4, 4000), limitAfter(1, 4, 5000)], [2, 2, 2]);
   assert.deepEqual([limitAfter(1, 4, 10_000), limitAfter(0, 5, 11_000)], [undefined, undefined]);
-  assert.equal(limitAfter(0, 4, 12_000), 2);
+  assert.deepEqual([limitAfter(0, 4, 12_000), limitAfter(0, 3, 13_000)], [undefined, 2]);
 });
 
 test('rations lapse unless they are renewed, and a quiet service is not watched', () => {

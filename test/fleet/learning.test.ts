@@ -21,10 +21,10 @@ async function learningBench(t, names = ['a'], changes = {}) {
     host.rewrite = (event) => {
       if (event.type === 'snapshot') return { ...event, host: { ...event.host, advertise: '192.0.2.1' } };
       if (event.type !== 'connections') return event;
-      const { held, queued, unaccepted, isEarlier, isUncounted } = host;
+      const { held, queued, unaccepted, isRouted, isUncounted } = host;
       const answered = held > 0 ? Math.round(event.spanMs / WORK_MS) : 0;
-      const more = { busy: held, answered, servedMs: answered * held * WORK_MS };
-      const counts = isUncounted ? null : { opened: answered, open: held, unaccepted, ...(!isEarlier && more) };
+      const more = { busy: held, answered, servedMs: isRouted ? undefined : answered * held * WORK_MS };
+      const counts = isUncounted ? null : { opened: answered, open: held, unaccepted, ...more };
       const instances = Object.fromEntries(Object.keys(event.instances).map((id) => [id, counts]));
       return { ...event, instances, ...(queued > 0 && { queued: { web: queued } }) };
     };
@@ -82,15 +82,6 @@ test('it learns an instance’s rate, and claims none before', async (t) => {
   assert.match(learnedText(learned, 'requests'), /^Learned: an instance serves about (1[7-9]|2[01]) requests a second/);
   assert.match(bench.fleet.scaling.input('web').service.capacity, /^(1[5-9]|2[0-5])\/s$/);
   assert.equal(advice, undefined);
-});
-
-test('an earlier agent’s counts give the requests in flight and their rate', async (t) => {
-  const { lab, bench, a } = await learningBench(t);
-  Object.assign(a, { isEarlier: true, held: 3 });
-  await lab.wait(40);
-  const { inFlight, rate } = bench.fleet.scaling.input('web').following.load;
-  assert.equal(inFlight, 3);
-  assert.ok(rate > 18 && rate < 22, `${rate} a second`);
 });
 
 test('what was learned outlasts a change that restarts nothing, and not a release', async (t) => {
@@ -159,7 +150,7 @@ test('the count holds while a host cannot count, and a problem says why', async 
 
 test('connections that wait to be accepted call for another instance, though no request is timed', async (t) => {
   const { lab, bench, a } = await learningBench(t);
-  Object.assign(a, { isEarlier: true, held: 40, unaccepted: 39 });
+  Object.assign(a, { isRouted: true, held: 40, unaccepted: 39 });
   await lab.wait(5);
   assert.ok(decide(undefined, { isLoad: true }, bench.fleet.scaling.input('web'), {}, 0).decision.after > 1);
 });

@@ -51,6 +51,9 @@ async function startHost(t, count: number) {
       const server = createServer(({ url }, response) =>
         url === '/held' ? held.push(response) : response.end(`${at}`),
       );
+      server.on('upgrade', (_, socket) =>
+        socket.end('HTTP/1.1 101 OK\r\nConnection: Upgrade\r\nUpgrade: test\r\n\r\n'),
+      );
       const address = `127.0.0.${at + 2}`;
       await once(server.listen(port, address), 'listening');
       instances.push({ server, held });
@@ -61,6 +64,12 @@ async function startHost(t, count: number) {
     async ask(path = '/') {
       const [response] = await once(get({ host: '127.0.0.1', port, path, agent }), 'response');
       return { status: response.statusCode, connection: response.headers.connection, by: await text(response) };
+    },
+    async upgrade() {
+      const headers = { connection: 'Upgrade', upgrade: 'test' };
+      const [response, socket] = await once(get({ host: '127.0.0.1', port, headers, agent: false }), 'upgrade');
+      socket.destroy();
+      return response.headers.connection.toLowerCase();
     },
     hold: (requests) => Array.from({ length: requests }, () => host.ask('/held')),
     async statuses(asked) {
@@ -148,6 +157,7 @@ test('a queue that lasts sheds keep-alive clients, and then lifts the limit unti
   assert.equal((await Promise.race(asked)).connection, 'close');
   await host.holds(5, 5);
   assert.equal((await host.ask()).connection, 'close');
+  assert.equal(await host.upgrade(), 'upgrade');
   assert.deepEqual(await host.statuses(asked), [200]);
 
   await until('clients may stay', async () => (await host.ask()).connection !== 'close');

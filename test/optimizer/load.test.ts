@@ -104,6 +104,32 @@ test('a learned limit is lifted while connections that stay open would use it up
   assert.equal(meter.ration(QUICK).limit, 5);
 });
 
+test('one stream, or idle connections where requests are not seen, do not make requests seem to take longer', () => {
+  for (const idle of [
+    { inFlight: 1, busy: 1, answered: 0, servedMs: 0, idleMs: 0 },
+    { inFlight: 30, busy: 30, answered: 0 },
+  ]) {
+    const meter = new LoadMeter(0);
+    let now = 0;
+    const report = (instance) => {
+      meter.report('host', { spanMs: 1000, queued: 0, instances: [{ id: 'a', ...instance }] });
+      now += 1000;
+      return meter.read(1, QUICK, now);
+    };
+    for (const held of [10, 2, 1])
+      for (let second = 0; second < 30; second++)
+        report({ inFlight: held, busy: held, answered: 20, servedMs: 1000 * held });
+    for (let second = 0; second < 3600; second++) assert.ok(report(idle).backlog <= 1);
+    const { learned } = report({
+      inFlight: 0,
+      busy: 0.5,
+      answered: 1,
+      servedMs: idle.servedMs === 0 ? 3_600_000 : undefined,
+    });
+    assert.ok(learned.rate > 4, JSON.stringify(learned));
+  }
+});
+
 test('whatever hosts report, the count is whole and within its limits, and what is learned can be sent', () => {
   const count = fc.oneof(fc.constant(0), fc.nat(5), fc.nat(5000));
   const instance = fc.record(
@@ -113,7 +139,6 @@ test('whatever hosts report, the count is whole and within its limits, and what 
       busy: count,
       answered: count,
       servedMs: fc.nat(1e6),
-      unaccepted: count,
     },
     { requiredKeys: ['id', 'inFlight', 'busy', 'answered'] },
   );

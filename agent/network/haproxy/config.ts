@@ -116,7 +116,7 @@ function requestRules(mode: 'http' | 'https', routes: string): string[] {
     // A listener for both families sees an IPv4 client as ::ffff:192.0.2.1.
     'http-request set-header X-Forwarded-For %[src,regsub(^::ffff:,)]',
     `http-request set-header X-Forwarded-Proto ${mode}`,
-    `http-response set-header Connection close if { var(txn.route),concat(${ROUTE.leaving}),map(${routes}) -m found }`,
+    `http-response set-header Connection close if !{ status 101 } { var(txn.route),concat(${ROUTE.leaving}),map(${routes}) -m found }`,
     'use_backend %[var(txn.route)]',
   ];
 }

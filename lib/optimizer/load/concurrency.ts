@@ -48,11 +48,9 @@ const LEVELS: number[] = [];
 for (let level = 1; level < 1e6; level = level < 16 ? level + 1 : levelOf(level * 1.19)) LEVELS.push(level);
 
 function tallyOf(instance: InstanceLoad, from: number, to: number, spanMs: number): Tally {
-  const { answered, servedMs, idleMs, unaccepted } = instance;
+  const { answered, servedMs = 0, idleMs } = instance;
   const [seconds, depth] = [occupiedMsOf(instance, spanMs) / 1000, depthOf(instance, spanMs)];
   const busy = depth * seconds;
-  // With no times to go by, only a connection that the program has not accepted is known to wait.
-  const served = servedMs === undefined ? (unaccepted ? busy : 0) : servedMs / 1000;
   // A mean of two may be three for part of the time. The report's two ends show that, unless they are mere instants.
   const ends = areShort(instance, spanMs) ? [depth] : [Math.max(from, 1), Math.max(to, 1)];
   const [low, high] = [Math.min(...ends), Math.max(...ends)];
@@ -62,7 +60,7 @@ function tallyOf(instance: InstanceLoad, from: number, to: number, spanMs: numbe
     const between = level <= low ? (low + high) / 2 - level : (high - level) ** 2 / (2 * (high - low));
     return seconds * Math.min(Math.max(depth - level, isKnown ? 0 : between), depth * (1 - level / top));
   });
-  return { seconds, busy, answered, served, waited };
+  return { seconds, busy, answered, served: servedMs / 1000, waited };
 }
 
 const noTally = (): Tally => ({ seconds: 0, busy: 0, answered: 0, served: 0, waited: [] });

@@ -52,11 +52,12 @@ export const NOTHING_HELD: Held = { inFlight: 0, level: 0, lingering: 0 };
 export function heldBy(instance: InstanceLoad, before: Held, spanMs: number, concurrency: number): Held {
   const { inFlight, answered, servedMs = Infinity } = instance;
   const stayed = Math.min(before.inFlight, inFlight);
-  let lingering = Math.min(before.lingering, inFlight);
+  // With no times, nothing says that a connection waits, so those beyond the concurrency are taken to be idle.
+  let lingering = servedMs === Infinity ? Math.max(inFlight - concurrency, 0) : Math.min(before.lingering, inFlight);
   // A brief report has too few answers to account for what is in flight.
   if (spanMs >= 2 * SHORT_MS && servedMs < answered * SHORT_MS) {
     const accounted = servedMs / spanMs;
-    lingering = stayed > WELL_OVER * concurrency + 3 * accounted + 1 ? Math.floor(stayed - accounted) : 0;
+    lingering = stayed > WELL_OVER * concurrency + 3 * accounted ? Math.floor(stayed - accounted) : 0;
   }
   return { inFlight, lingering, level: areShort(instance, spanMs) ? depthOf(instance, spanMs) : inFlight - lingering };
 }

@@ -50,6 +50,8 @@ const ANSWERS_KEPT = { work: 300, first: 20, response: 10 };
 const ANSWERS_FOR_TRIAL = { urgent: 6, usual: 100 };
 // Even then it waits this long for enough answers to judge it against.
 const WAIT_TO_JUDGE_MS = 3000;
+// In times the usual work.
+const LONGEST_ANSWER = 50;
 const FULL = 0.9;
 // Of the wait that is allowed, the part that a request may spend behind others at its instance.
 const WAIT_AT_INSTANCE = 0.25;
@@ -92,6 +94,7 @@ export class LoadMeter {
   readonly #headway = new Headway();
   readonly #hosts = new Map<string, HostLoad>();
   #work = new PerAnswer(ANSWERS_KEPT.work);
+  readonly #served = new PerAnswer(ANSWERS_KEPT.work);
   readonly #response = new PerAnswer(ANSWERS_KEPT.response);
   #concurrency: Concurrency = { least: 1 };
   #fittedAt = -Infinity;
@@ -120,12 +123,12 @@ export class LoadMeter {
       cpu: last?.cpu ?? 0,
       held: new Map<string, Held>(),
     };
-    const { most = Infinity } = this.#concurrency;
+    const { most = Infinity, workMs } = this.#concurrency;
     const { rate = 0 } = this.learned;
     const answerMs = (1000 * this.#concurrency.least) / rate;
     // No new instance can take a request from another, so a long line inside one counts only in part.
     const mostHeld = 2 * (most + (rate * WAIT_MS) / 1000);
-    let [answered, work, served] = [0, 0, 0];
+    let [answered, timed, work, served] = [0, 0, 0, 0];
     for (const reported of instances) {
       const before = last?.held.get(reported.id) ?? NOTHING_HELD;
       const held = heldBy(reported, before, spanMs, most);
@@ -140,11 +143,15 @@ export class LoadMeter {
       load.busy += busy;
       load.occupied += occupiedMs / spanMs;
       answered += instance.answered;
+      if (instance.servedMs === undefined) continue;
+      timed += instance.answered;
       work += Math.min(busy * spanMs, occupiedMs && most * occupiedMs);
-      served += instance.servedMs ?? 0;
+      served += instance.servedMs;
     }
     this.#hosts.set(host, load);
-    this.#work.add(work, answered, spanMs);
+    this.#work.add(work, timed, spanMs);
+    // The end of one stream must not pass for the work of hundreds of requests.
+    this.#served.add(Math.min(served, timed && timed * LONGEST_ANSWER * (workMs ?? Infinity)), timed, spanMs);
     this.#response.add(served, answered, spanMs);
     this.#answered += answered;
     this.#arrived += answered + load.inFlight - (last?.inFlight ?? 0);
@@ -234,7 +241,8 @@ export class LoadMeter {
   #serviceMs(): number | undefined {
     const { least, most, workMs } = this.#concurrency;
     if (workMs === undefined) return this.#response.mean || undefined;
-    const recent = this.#work.mean ?? workMs;
+    // A connection that stays open keeps an instance occupied, but is in no answer's time.
+    const recent = Math.min(this.#work.mean ?? workMs, Math.max(this.#served.mean ?? 0, workMs));
     // Recent answers only bound the work, unless the concurrency is exact and what waited can be told apart.
     const isExact = least === most && (most === 1 || workMs >= SHORT_MS);
     return isExact ? recent : Math.min(workMs, (recent * Number(most)) / Math.max(least / 2, 1));
