@@ -89,7 +89,10 @@ export class Forwarder implements ConnectionCounter {
     for (const port of portsIn(settings.folder)) this.#proxy(port);
   }
 
-  /** Until the agent knows all its instances, whatever was being forwarded is left as it is. `onQueue` is called ten times a second while requests wait for room, and once more after that. */
+  /**
+   * Until the agent knows all its instances, whatever was being forwarded is left as it is. `onQueue` is called ten
+   * times a second while requests wait for room, and once more after that.
+   */
   start(records: () => InstanceRecord[], onQueue: () => void): void {
     this.#onQueue = onQueue;
     this.#records = records;

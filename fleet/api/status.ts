@@ -3,7 +3,6 @@ import { learns, scalesOnCpu } from '../../lib/model/capacity.ts';
 import type { Advice, DemandUnit } from '../../lib/model/demand.ts';
 import { topicOf } from '../../lib/model/events.ts';
 import type { Usage } from '../../lib/model/host.ts';
-import { speaksHttp } from '../../lib/model/ingress.ts';
 import { type Instance, isActive } from '../../lib/model/instance.ts';
 import type { Service } from '../../lib/model/service.ts';
 import type { ServiceAtSite } from '../../lib/model/site.ts';
@@ -14,6 +13,7 @@ import { inForce, kindOfHost, profileKeyOf, type ServiceEntry, type State, specs
 import type { Modules } from './lower-modules.ts';
 import { isOutgrown, isStale, obstacleTo, shownHosts } from './problems/facts.ts';
 import type { Problems } from './problems/problems.ts';
+import { requestsSeen } from './requests-seen.ts';
 
 export type StatusSource = Modules & { problems: Problems };
 
@@ -29,14 +29,7 @@ function unitOf({ state, dns, demand }: Modules, service: Service): DemandUnit {
   if (demand.outside.has(name)) return 'outside';
   if (scalesOnCpu(service)) return 'cpu';
   if (dns.nameServers.counting === 'lookups' || demand.sampler.total(name)?.connections === null) return 'lookups';
-  const heard = state.instances.ofService(name).flatMap(({ id }) => state.connections.of(id) ?? []);
-  // Until an instance is heard from, it is what the hosts would count.
-  const byRequest =
-    heard.length > 0
-      ? heard.map(({ requests }) => requests !== undefined)
-      : state.hosts.all().flatMap(({ info }) => (info ? info.advertise !== undefined && speaksHttp(service) : []));
-  if (!byRequest.includes(true)) return 'connections';
-  return byRequest.includes(false) ? 'mixed' : 'requests';
+  return ({ all: 'requests', some: 'mixed', none: 'connections' } as const)[requestsSeen(state, service)];
 }
 
 function adviceFor(state: State, entry: ServiceEntry, counted: readonly Cost['per'][]): Advice[] {

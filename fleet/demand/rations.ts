@@ -28,10 +28,10 @@ function isNear(a: Ration | undefined, b: Ration | undefined): boolean {
 export function sendRations(state: State, links: Links, loads: Loads): void {
   const { events, clock, catalogue, instances, hosts, targets } = state;
 
-  /** Requests queue for instances that are to come, and none will for a held count. A rollout's releases may differ. */
+  /** Requests queue for instances that are to come, and none will for a held or lone one. A rollout's releases may differ. */
   function rationOf(instance: Instance): Ration | undefined {
     const { service, rollout } = catalogue.services.get(instance.service) ?? {};
-    const isRationed = service && learns(service) && speaksHttp(service);
+    const isRationed = service && learns(service) && speaksHttp(service) && targets.limited(service).replicas.max > 1;
     return isRationed && rollout?.state !== 'running' && !targets.hold(service) ? loads.ration(instance) : undefined;
   }
 

@@ -95,6 +95,29 @@ function loadOf(input: ForecastInput, { service, demand, atSite }: ScalingInput,
   };
 }
 
+/** Works out the count of a service with no `capacity`. `expected` is the forecast in force, per interval. */
+function byLoad(
+  state: SizingState | undefined,
+  expected: number | undefined,
+  facts: ScalingInput & { load: Load; terms: Terms },
+  policy: Policy,
+  now: number,
+): { count: number; state: SizingState; reasons: (string | undefined)[] } {
+  const { service, load, terms, current, interval } = facts;
+  const base = Math.max(service.replicas.min, policy.core?.count ?? 0);
+  // Clients whose site has no instance yet show only in its forecast. Every build of a mix gets an instance.
+  const forClients = expected ? Math.max(mixOf(service, interval).length, 1) : 0;
+  const { replicas } = limitsOf(facts);
+  const limits = { min: withinLimits(Math.max(base, forClients), { replicas }), max: replicas.max };
+  const question = { load, terms, forecast: expected && expected / interval, limits, current, now };
+  const followed = follow(state?.following, question, policy);
+  const { count, useful } = followed;
+  const isLimited = useful > limits.max || useful < base;
+  const limit = isLimited ? describeLimit(useful, withinLimits(useful, { replicas: limits }), service) : undefined;
+  const reasons = [...describeFollowed(followed, question), limit];
+  return { count, state: { following: followed.state, forecast: expected }, reasons };
+}
+
 export function decide(
   state: SizingState | undefined,
   input: ForecastInput,
@@ -119,21 +142,9 @@ export function decide(
     nextState = undefined;
   } else if (facts.following) {
     const expected = 'isLoad' in input || 'burst' in input ? state?.forecast : (load ?? undefined);
-    // Clients whose site has no instance yet show only in its forecast.
-    const least = Math.max(
-      core?.count ?? 0,
-      expected ? 1 : 0,
-      isMix(service.use) && expected ? mixOf(service, 1).length : 0,
-    );
-    const within = { min: withinLimits(least, limits), max: limits.replicas.max };
-    const rate = expected === undefined ? undefined : expected / facts.interval;
-    const question = { ...facts.following, forecast: rate, limits: within, current, now };
-    const followed = follow(state?.following, question, policy);
-    after = followed.count;
-    nextState = { following: followed.state, forecast: expected };
-    reasons.push(fault && `${fault}.`, ...describeFollowed(followed, question));
-    if (followed.useful > within.max || followed.useful < Math.max(service.replicas.min, core?.count ?? 0))
-      reasons.push(describeLimit(followed.useful, withinLimits(followed.useful, { replicas: within }), service));
+    const followed = byLoad(state, expected, { ...facts, ...facts.following }, policy, now);
+    [after, nextState] = [followed.count, followed.state];
+    reasons.push(fault && `${fault}.`, ...followed.reasons);
   } else if (learns(service)) {
     reasons.push(`It states no capacity, and its load is not known. Holds at ${after}.`);
   } else if (load === null) {

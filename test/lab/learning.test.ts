@@ -133,3 +133,22 @@ test('a keep-alive client’s backlog gets instances on its own host', async (t)
   );
   assert.ok((await decisions('sticky')).some(({ reason }) => reason.includes(`Requests queue on ${own.name}.`)));
 });
+
+test('a slow database behind a service does not take it to its maximum, and status says why', async (t) => {
+  const [host] = forwarded;
+  const database = follow(host.spawn(process.execPath, ['-e', ONE_AT_A_TIME.replace('listen(80)', 'listen(9000)')]));
+  t.after(() => database.stop());
+  const service = { ...slowService('shop', [host], { max: 10 }), responseTime: 0.3 };
+  service.builds.main.command[2] = `
+    process.on('SIGTERM', () => process.exit());
+    const http = require('http');
+    http.createServer((request, response) => {
+      if (request.url === '/healthz') return response.end();
+      http.get('http://${host.address}:9000/', (answer) => answer.pipe(response));
+    }).listen(80);`;
+  await serve(t, service);
+  keepAlive(t, { url: `http://${host.address}/`, host: 'shop.edge.test', clients: 30, perSecond: 100 });
+  await until('it stops growing', async () => (await status('shop')).learned.ceiling, 90_000, 250);
+  assert.match((await orchestrator.command('status')).stdout, /answered no more requests/);
+  assert.ok((await mostOf('shop')) < 10);
+});

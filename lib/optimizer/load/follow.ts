@@ -3,7 +3,8 @@ import { type Service, withinLimits } from '../../model/service.ts';
 import { type DampingState, damp } from '../damping.ts';
 import { DEFAULT_GOAL } from '../goal.ts';
 import { SHORT_MS } from './held.ts';
-import { allowedWaitMs, type Load, RATE_MS, type Terms } from './meter.ts';
+import { RATE_MS } from './means.ts';
+import { allowedWaitMs, type Load, type Terms } from './meter.ts';
 import { slotsForArrivals, slotsForBacklog } from './queueing.ts';
 
 export const DEFAULT_STARTS = 6;

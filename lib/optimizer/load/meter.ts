@@ -2,6 +2,7 @@ import type { Learned, LoadReport, Ration } from '../../model/load.ts';
 import { type Concurrency, ThroughputCurve } from './concurrency.ts';
 import { ANSWERS, Headway } from './headway.ts';
 import { busyOf, type Held, heldBy, NOTHING_HELD, occupiedMsOf, SHORT_MS, WELL_OVER, withLikelyStart } from './held.ts';
+import { Arrivals, PerAnswer } from './means.ts';
 
 /** How long a request may wait for an instance, unless its service states a response time. */
 const WAIT_MS = 1000;
@@ -42,7 +43,6 @@ export interface Load {
   cpu: number;
 }
 
-export const RATE_MS = { recent: 8000, usual: 60_000 };
 const FIT_EVERY_MS = 500;
 // `first` is what the curve's own figure for the work counts as, beside new answers.
 const ANSWERS_KEPT = { work: 300, first: 20, response: 10 };
@@ -55,28 +55,6 @@ const LONGEST_ANSWER = 50;
 const FULL = 0.9;
 // Of the wait that is allowed, the part that a request may spend behind others at its instance.
 const WAIT_AT_INSTANCE = 0.25;
-
-/** A mean over about the last so many answers. */
-class PerAnswer {
-  readonly #kept: number;
-  #sum = 0;
-  #answered = 0;
-
-  constructor(kept: number) {
-    this.#kept = kept;
-  }
-
-  get mean(): number | undefined {
-    return this.#answered > 0 ? this.#sum / this.#answered : undefined;
-  }
-
-  /** However many answers came in `spanMs`, they age the earlier ones no more than ten a second would. */
-  add(sum: number, answered: number, spanMs: number): void {
-    const kept = Math.exp(-Math.min(answered, Math.max(spanMs / 100, 1)) / this.#kept);
-    this.#sum = this.#sum * kept + sum;
-    this.#answered = this.#answered * kept + answered;
-  }
-}
 
 /** `occupied` is how many instances hold a request. */
 type Totals = Record<'inFlight' | 'backlog' | 'queued' | 'busy' | 'occupied' | 'lingering' | 'cpu', number>;
@@ -99,17 +77,14 @@ export class LoadMeter {
   #concurrency: Concurrency = { least: 1 };
   #fittedAt = -Infinity;
   #readAt: number;
-  readonly #since: number;
   /** Since the last reading. */
   #arrived = 0;
   #answered = 0;
-  readonly #rates = { recent: 0, usual: 0 };
-  #latest = 0;
+  readonly #arrivals = new Arrivals();
   #atCount = { ready: 0, since: 0, arrived: 0, answered: 0 };
 
   constructor(now: number) {
     this.#readAt = now;
-    this.#since = now;
   }
 
   report(host: string, { spanMs, queued, instances }: LoadReport): void {
@@ -208,19 +183,11 @@ export class LoadMeter {
       this.#headway.overloaded(stretch, serviceMs / 1000, now);
     } else if (!isUntried) this.#headway.coping(ready, now);
 
-    const last = this.#atCount;
-    const [arrived, answered] =
-      last.ready === ready ? [last.arrived + this.#arrived, last.answered + this.#answered] : [0, 0];
-    const since = last.ready === ready ? last.since : now;
-    this.#atCount = { ready, since, arrived, answered };
-    const mayJudge = answered >= ANSWERS.few || now - since >= WAIT_TO_JUDGE_MS;
-    const isUrgent = mayJudge && (answered < arrived / 2 || (ready <= 2 && least === 1));
-    const isSuspect = mayWait && answered >= ANSWERS_FOR_TRIAL[isUrgent ? 'urgent' : 'usual'];
-    const [rate, usualRate] = [this.#rate('recent', spanMs, now), this.#rate('usual', spanMs, now)];
+    const isSuspect = this.#isTrialDue(ready, now) && mayWait;
     const workMs = (1000 * least) / each;
     const latestMs = Math.max(workMs, WAIT_MS);
-    this.#latest = Math.max(this.#latest * Math.exp(-spanMs / latestMs) + this.#arrived, 0);
-    const offered = (this.#latest * workMs) / latestMs;
+    const { rate, usualRate, latest } = this.#arrivals.add(this.#arrived, spanMs, latestMs);
+    const offered = (latest * workMs) / latestMs;
     [this.#readAt, this.#arrived, this.#answered] = [now, 0, 0];
     const mostOfUse = this.#headway.mostOfUse(least < most || (each * allowedWaitMs(terms, 0)) / 1000 > 1);
     return {
@@ -236,6 +203,19 @@ export class LoadMeter {
       mostOfUse,
       cpu,
     };
+  }
+
+  /** Tallies a reading under its count, and says whether that count has had the answers to be judged by. */
+  #isTrialDue(ready: number, now: number): boolean {
+    const last = this.#atCount;
+    this.#atCount =
+      last.ready === ready
+        ? { ...last, arrived: last.arrived + this.#arrived, answered: last.answered + this.#answered }
+        : { ready, since: now, arrived: 0, answered: 0 };
+    const { since, arrived, answered } = this.#atCount;
+    const mayJudge = answered >= ANSWERS.few || now - since >= WAIT_TO_JUDGE_MS;
+    const isUrgent = mayJudge && (answered < arrived / 2 || (ready <= 2 && this.#concurrency.least === 1));
+    return answered >= ANSWERS_FOR_TRIAL[isUrgent ? 'urgent' : 'usual'];
   }
 
   #serviceMs(): number | undefined {
@@ -270,13 +250,5 @@ export class LoadMeter {
       this.#work.add(ANSWERS_KEPT.first * concurrency.workMs, ANSWERS_KEPT.first, 0);
     }
     [this.#concurrency, this.#fittedAt] = [concurrency, now];
-  }
-
-  #rate(kind: keyof typeof RATE_MS, spanMs: number, now: number): number {
-    const overMs = RATE_MS[kind];
-    this.#rates[kind] = Math.max(this.#rates[kind] * Math.exp(-spanMs / overMs) + this.#arrived, 0);
-    // A new meter has counted for less than the whole time.
-    const countedMs = overMs * (1 - Math.exp(-Math.max(now - this.#since, RATE_MS.recent) / overMs));
-    return (1000 * this.#rates[kind]) / (countedMs + spanMs / 2);
   }
 }
