@@ -19,7 +19,8 @@ export async function startDemo(t, args, options) {
     client,
     async batches() {
       await demo.line('the load has ended', ({ type }) => type === 'played', 140_000);
-      return demo.lines.filter(({ type }) => type === 'batch');
+      // A batch is reported as it ends, which a small one may do before the one ahead of it.
+      return demo.lines.filter(({ type }) => type === 'batch').sort((a, b) => a.batch - b.batch);
     },
   };
 }
