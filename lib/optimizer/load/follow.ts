@@ -55,7 +55,7 @@ export interface Followed {
 const BUSY = { most: 0.9, kept: 0.82, keptIfShort: 0.68, cpu: 0.8, cpuKept: 0.6 };
 // A backlog is sized to clear in a share of the allowed wait. Unless arrivals are rising it will soon ebb, so it may take
 // more. One that a slow start cannot save is worked off in the time of a start.
-const CLEAR = { rising: 0.7, steady: 0.85 };
+const CLEAR = { rising: 0.75, steady: 0.85 };
 const RISING = 1.3;
 const KEPT_IN_A_STEP = 0.75;
 // From a request joining a queue until the count has risen, and the time that a start may then have to spare.
@@ -107,13 +107,15 @@ function needsBeforeLimit({ load, terms, current }: LoadQuestion): Needs {
 }
 
 function needsOf(question: LoadQuestion, goal: number): Needs {
-  const { load, current } = question;
+  const { load, limits, current } = question;
   const { concurrency, serviceMs, handled } = load.learned;
   const needs = concurrency && serviceMs ? needsAt(concurrency, serviceMs, question, goal) : needsBeforeLimit(question);
   // A program that spins with no clients would otherwise call for one instance after another.
   if (load.inFlight > 0 || load.rate >= 0.1)
     needs.cpu = Math.max(whole(load.cpu / BUSY.cpu), Math.min(whole(load.cpu / BUSY.cpuKept), current));
-  if (load.isSuspect && load.ready >= current) needs.trial = Math.min(2 * current, whole(load.inFlight / handled));
+  // A trial may well be for nothing, so it takes at most half of the room that is left.
+  const most = Math.min(2 * current, whole((current + limits.max) / 2));
+  if (load.isSuspect && load.ready >= current) needs.trial = Math.min(most, whole(load.inFlight / handled));
   return needs;
 }
 

@@ -44,8 +44,10 @@ export interface Load {
 }
 
 const FIT_EVERY_MS = 500;
-// `first` is what the curve's own figure for the work counts as, beside new answers.
-const ANSWERS_KEPT = { work: 300, first: 20, response: 10 };
+const ANSWERS_KEPT = { work: 300, response: 10 };
+// What the curve's own figure for the work counts as, beside new answers. As a batch of short requests begins, every
+// instance has work and no answer yet, which would outweigh a few answers.
+const FIRST_ANSWERS = { short: 150, long: 20 };
 // A trial waits for little evidence if answers are falling far behind, or one or two instances give little to compare.
 const ANSWERS_FOR_TRIAL = { urgent: 6, usual: 100 };
 // Even then it waits this long for enough answers to judge it against.
@@ -247,7 +249,8 @@ export class LoadMeter {
     // The work was measured against the old figure.
     if (concurrency.workMs !== undefined && concurrency.most !== this.#concurrency.most) {
       this.#work = new PerAnswer(ANSWERS_KEPT.work);
-      this.#work.add(ANSWERS_KEPT.first * concurrency.workMs, ANSWERS_KEPT.first, 0);
+      const answers = FIRST_ANSWERS[concurrency.workMs < SHORT_MS ? 'short' : 'long'];
+      this.#work.add(answers * concurrency.workMs, answers, 0);
     }
     [this.#concurrency, this.#fittedAt] = [concurrency, now];
   }

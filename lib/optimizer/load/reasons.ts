@@ -29,7 +29,11 @@ function basisOf(cause: Cause, { load, terms, forecast = 0 }: LoadQuestion): str
 export function describeFollowed(followed: Followed, question: LoadQuestion): string[] {
   const { cause, needed, useful, count, hold } = followed;
   const { ceiling } = question.load.learned;
-  const sentences = [needed <= 1 && question.load.inFlight <= 1 ? 'No request is waiting.' : `${basisOf(cause, question)} needs ${needed}.`];
+  const sentences = [
+    needed <= 1 && question.load.inFlight <= 1
+      ? 'No request is waiting.'
+      : `${basisOf(cause, question)} needs ${needed}.`,
+  ];
   if (ceiling !== undefined)
     sentences.push(`More than ${ceiling} answered no more requests, so it stops there for now.`);
   else if (useful < needed) sentences.push(`Goes to ${useful} first, to see whether more instances help.`);
