@@ -130,6 +130,21 @@ test('one stream, or idle connections where requests are not seen, do not make r
   }
 });
 
+test('a trial waits for the answers to be judged by, so that one which does not help is called so', () => {
+  const meter = new LoadMeter(0);
+  const terms = { ...QUICK, responseMs: 300 };
+  let [ready, load] = [1, undefined];
+  for (const idleAt of [0, 59_000]) meter.read(ready, terms, idleAt);
+  for (let second = 60; second < 90 && !load?.learned.ceiling; second++) {
+    const each = { inFlight: 30 / ready, busy: 30 / ready, answered: 18 / ready, servedMs: 30_000 / ready, idleMs: 0 };
+    const instances = ['a', 'b'].slice(0, ready).map((id) => ({ id, ...each }));
+    meter.report('host', { spanMs: 1000, queued: 0, instances });
+    load = meter.read(ready, terms, second * 1000);
+    if (load.isSuspect) ready = 2;
+  }
+  assert.equal(load.learned.ceiling, 1);
+});
+
 test('whatever hosts report, the count is whole and within its limits, and what is learned can be sent', () => {
   const count = fc.oneof(fc.constant(0), fc.nat(5), fc.nat(5000));
   const instance = fc.record(

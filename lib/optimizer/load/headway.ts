@@ -26,6 +26,7 @@ const CLEAR_GAIN = 1.55;
 const CATCHING_UP = 0.85;
 // At the ceiling, answers this far from those at the higher count overturn the verdict.
 const OVERTURNED = { below: 0.8, above: 2 };
+const GATHER_SECONDS = 4;
 const REQUESTS_TO_JUDGE = 3;
 export const ANSWERS = { few: 40, kept: 300 };
 const OVERLOAD_ENDS_AFTER_MS = 2000;
@@ -79,6 +80,12 @@ export class Headway {
   /** The count to stay at, since more did not help. */
   get ceiling(): number | undefined {
     return this.#stall?.count;
+  }
+
+  /** Whether the overload at this count is a few seconds short of the answers that a rise could be judged against. */
+  get isGathering(): boolean {
+    const before = this.#overload?.before;
+    return before !== undefined && before.answered < ANSWERS.few && rateIn(before) * GATHER_SECONDS >= ANSWERS.few;
   }
 
   /**

@@ -185,7 +185,7 @@ export class LoadMeter {
       this.#headway.overloaded(stretch, serviceMs / 1000, now);
     } else if (!isUntried) this.#headway.coping(ready, now);
 
-    const isSuspect = this.#isTrialDue(ready, now) && mayWait;
+    const isSuspect = this.#isTrialDue(ready, now) && mayWait && !this.#headway.isGathering;
     const workMs = (1000 * least) / each;
     const latestMs = Math.max(workMs, WAIT_MS);
     const { rate, usualRate, latest } = this.#arrivals.add(this.#arrived, spanMs, latestMs);
